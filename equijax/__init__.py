@@ -1,0 +1,52 @@
+"""Symmetry in reinforcement learning: MDP homomorphic networks in JAX and Flax.
+
+Names load on first use, so importing the package starts no JAX backend.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from equijax import linen, testing
+    from equijax.algebra.basis import bias_basis, weight_basis
+    from equijax.algebra.groups import Group, cyclic, dihedral, symmetric
+    from equijax.algebra.representations import Rep, regular, trivial
+    from equijax.algebra.symmetrizer import symmetrize
+    from equijax.algebra.symmetry import Symmetry
+    from equijax.envs.symmetries import symmetry_of
+    from equijax.errors import InputError
+    from equijax.experiments.run_folder import load_policy
+    from equijax.policies.actor_critic import ActorCritic
+    from equijax.ppo.config import PPOConfig
+    from equijax.ppo.policy import Policy
+    from equijax.ppo.training import make_ppo
+
+_SUBMODULES = ["linen", "testing"]
+_NAMES = {
+    "algebra.basis": ["bias_basis", "weight_basis"],
+    "algebra.groups": ["Group", "cyclic", "dihedral", "symmetric"],
+    "algebra.representations": ["Rep", "regular", "trivial"],
+    "algebra.symmetrizer": ["symmetrize"],
+    "algebra.symmetry": ["Symmetry"],
+    "envs.symmetries": ["symmetry_of"],
+    "errors": ["InputError"],
+    "experiments.run_folder": ["load_policy"],
+    "policies.actor_critic": ["ActorCritic"],
+    "ppo.config": ["PPOConfig"],
+    "ppo.policy": ["Policy"],
+    "ppo.training": ["make_ppo"],
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+__all__ = [*_SUBMODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"equijax.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"equijax.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'equijax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Groups, representations and bases, in NumPy float64 on the host."""

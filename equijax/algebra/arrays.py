@@ -1,0 +1,77 @@
+"""Checked, read-only arrays for the algebra's immutable objects."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from equijax.errors import InputError
+
+MAX_ENTRIES = 2**27
+"""The most numbers in any one array that the algebra builds: 1 GiB of float64."""
+
+TOLERANCE = 1e-5
+"""Matrices this close count as equal, which admits generators typed to float32 accuracy."""
+
+
+def frozen(array: ArrayLike) -> np.ndarray:
+    """Make an array read-only, so that it is safe to cache and to share."""
+    array = np.asarray(array)
+    array.flags.writeable = False
+    return array
+
+
+def require_size(what: str, *shape: int, remedy: str = "Use a smaller group or representation.") -> None:
+    """Refuse, before it is allocated, an array beyond `MAX_ENTRIES`."""
+    if math.prod(shape) > MAX_ENTRIES:
+        raise InputError(f"{what} would have shape {shape}, over the limit of {MAX_ENTRIES:,} entries. {remedy}")
+
+
+def as_numbers(values: Any, ndim: int, expected: str) -> np.ndarray:
+    """Convert to a non-empty, finite float64 array with `ndim` axes, or say what was `expected`."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"Expected {expected}, got entries of unequal lengths.") from None
+    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise InputError(f"Expected {expected}, got entries that are not finite real numbers.")
+    if array.ndim != ndim or array.size == 0:
+        raise InputError(f"Expected {expected}, got shape {array.shape}.")
+    return array.astype(np.float64)
+
+
+def as_matrices(generators: Any) -> np.ndarray:
+    """Check one square matrix per generator, and clear the rounding noise from whole entries."""
+    expected = "a list with one square matrix per generator"
+    matrices = as_numbers(generators, 3, expected)
+    if matrices.shape[1] != matrices.shape[2]:
+        raise InputError(f"Expected {expected}, got shape {matrices.shape}.")
+    # Entries are small by their units where the mirrored entry is large: [[0, 1e-7], [1e7, 0]].
+    noise = np.abs(matrices) * np.maximum(1, np.abs(matrices.swapaxes(1, 2))) < TOLERANCE / 10
+    matrices[noise] = 0.0
+    whole = np.round(matrices) + 0.0  # adding zero turns -0.0 into 0.0, which hashes differently
+    is_whole = np.isclose(matrices, whole, rtol=TOLERANCE / 10, atol=0).all(axis=(1, 2), keepdims=True)
+    return np.where(is_whole, whole, matrices)
+
+
+def as_permutations(generators: Any) -> np.ndarray:
+    """Check one permutation of 0 … n-1 per generator."""
+    permutations = as_numbers(generators, 2, "a list with one permutation per generator")
+    size = permutations.shape[1]
+    for number, permutation in enumerate(permutations):
+        if missing := np.setdiff1d(np.arange(size), permutation).tolist():
+            raise InputError(
+                f"Generator {number} is not a permutation: it lacks {missing[0]}. "
+                f"List each of 0 to {size - 1} exactly once."
+            )
+    return permutations.astype(np.intp)
+
+
+def signed_permutations(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The (permutations, signs) of matrices that only move features and flip signs; otherwise None."""
+    nonzero = matrices != 0
+    signs = matrices.sum(axis=-1)
+    if (nonzero.sum(axis=-1) == 1).all() and (nonzero.sum(axis=-2) == 1).all() and (np.abs(signs) == 1).all():
+        return nonzero.argmax(axis=-1), signs
+    return None

@@ -1,0 +1,93 @@
+"""A layer's basis, held as one small basis per pair of distinct blocks."""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from equijax.algebra.arrays import frozen, require_size
+from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.symmetrizer import Space, block_basis
+from equijax.errors import require_choice
+
+
+class Link(NamedTuple):
+    """The weights from one part of the input to one part of the output."""
+
+    vectors: np.ndarray
+    """(rank, block dim out, block dim in), shared by every pair of channels."""
+    start: int
+    """Where this link's coefficients begin in the layer's vector."""
+    shape: tuple[int, int, int]
+    """Of its coefficients: (rank, channels in, channels out)."""
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.shape[0] * self.shape[1] * self.shape[2]
+
+
+class Basis:
+    """The basis of a space of weights, in factored form. Get one from `layer_basis`.
+
+    Coefficients are ordered by output part, input part, block basis vector, input channel, output channel.
+    """
+
+    def __init__(self, rep_in: Rep, rep_out: Rep, space: Space) -> None:
+        self.rep_in, self.rep_out, self.space = rep_in, rep_out, space
+        self.rank = 0
+        self.links: list[list[Link]] = []
+        """Indexed by output part, then input part."""
+        for part_out in rep_out.parts:
+            self.links.append([])
+            for part_in in rep_in.parts:
+                vectors = block_basis(part_in.block, part_out.block, space)
+                link = Link(vectors, self.rank, (len(vectors), part_in.channels, part_out.channels))
+                self.links[-1].append(link)
+                self.rank = link.stop
+
+    def placed_links(self) -> Iterator[tuple[Link, np.ndarray, np.ndarray]]:
+        """Each link, with the features of its input part and of its output part."""
+        for part_out, links in zip(self.rep_out.parts, self.links, strict=True):
+            for part_in, link in zip(self.rep_in.parts, links, strict=True):
+                yield link, part_in.features, part_out.features
+
+
+def layer_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> Basis:
+    """The factored basis of the weights from `rep_in` to `rep_out`. Cached."""
+    common_group(rep_in, rep_out)
+    require_choice("space", space, get_args(Space))
+    return _cached_basis(rep_in, rep_out, space)
+
+
+def layer_bias_basis(rep_out: Rep, space: Space = "equivariant") -> Basis:
+    """The factored basis of the biases: the weights from one constant, invariant feature."""
+    return layer_basis(trivial(common_group(rep_out, rep_out)), rep_out, space)
+
+
+def weight_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> np.ndarray:
+    """(rank, rep_out.dim, rep_in.dim): an orthonormal basis, in the order of a layer's coefficients.
+
+    `equivariant` spans the W with K_g W = W L_g, `nullspace` their orthogonal complement, and
+    `random` every matrix. The result is read-only. Layers never build it, so it limits no width.
+    """
+    return _written_out(layer_basis(rep_in, rep_out, space))
+
+
+def bias_basis(rep_out: Rep, space: Space = "equivariant") -> np.ndarray:
+    """(rank, rep_out.dim): an orthonormal basis of the biases. Equivariant ones are fixed by every element."""
+    return _written_out(layer_bias_basis(rep_out, space))[..., 0]
+
+
+_cached_basis = cache(Basis)
+
+
+@lru_cache(maxsize=16)
+def _written_out(basis: Basis) -> np.ndarray:
+    shape = (basis.rank, basis.rep_out.dim, basis.rep_in.dim)
+    require_size("The basis", *shape, remedy="Ask for one channel's basis: all channels share it.")
+    vectors = np.zeros(shape)
+    for link, columns, rows in basis.placed_links():
+        numbers = np.arange(link.start, link.stop).reshape(*link.shape, 1, 1)
+        vectors[numbers, rows[:, :, None], columns[:, None, None, :]] = link.vectors[:, None, None]
+    return frozen(vectors)

@@ -1,0 +1,138 @@
+"""Blocks: the sets of features that a representation moves among themselves."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from equijax.algebra.arrays import TOLERANCE, frozen, signed_permutations
+from equijax.algebra.groups import Group
+from equijax.errors import InputError
+
+_ROUNDING = 1e-12
+
+
+class Block:
+    """A representation whose features do not fall into independent sets. Equal matrices, equal blocks."""
+
+    def __init__(self, group: Group, generators: np.ndarray) -> None:
+        self.group = group
+        self.generators = frozen(generators + 0.0)
+        self.dim: int = generators.shape[1]
+        self._content = (group, self.generators.tobytes())
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        """(order, dim, dim)."""
+        return self.group.extend(np.eye(self.dim), lambda matrix, k: matrix @ self.generators[k])
+
+    @cached_property
+    def moves(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Every element's (permutation, signs), each (order, dim); None if the matrices mix features."""
+        signed = signed_permutations(self.generators)
+        if signed is None:
+            return None
+        permutations, signs = signed
+        table = self.group.extend(
+            np.stack([np.arange(self.dim), np.ones(self.dim, int)]),
+            lambda move, k: (permutations[k][move[0]], move[1] * signs[k][move[0]]),
+        )
+        return table[:, 0], table[:, 1]
+
+    @cached_property
+    def character(self) -> np.ndarray:
+        """(order,): the trace of each matrix."""
+        if self.moves is None:
+            return frozen(np.trace(self.matrices, axis1=1, axis2=2))
+        permutations, signs = self.moves
+        return frozen((signs * (permutations == np.arange(self.dim))).sum(axis=1))
+
+    def matrix(self, g: int) -> np.ndarray:
+        """(dim, dim): one element's matrix."""
+        if self.moves is None:
+            return self.matrices[g]
+        permutations, signs = self.moves
+        return signs[g][:, None] * np.eye(self.dim)[permutations[g]] + 0.0
+
+    def orthogonalizer(self) -> np.ndarray:
+        """The symmetric T for which every T M T⁻¹ is orthogonal."""
+        if self.moves is not None:
+            return np.eye(self.dim)
+        values, vectors = np.linalg.eigh((self.matrices.swapaxes(1, 2) @ self.matrices).mean(axis=0))
+        return (vectors * np.sqrt(values)) @ vectors.T
+
+    def relation_errors(self) -> np.ndarray:
+        """(order, generators): how far M(g) M(generator) is from the matrix of their product."""
+        successors = self.group.successors
+        if self.moves is None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                errors = self.matrices[:, None] @ self.generators - self.matrices[successors]
+                scale = np.maximum(1, np.abs(self.generators).max())
+                return np.nan_to_num(np.abs(errors).max(axis=(2, 3)) / scale, nan=np.inf)
+        # The table holds a generator's own move only if no earlier one is the same element.
+        steps, flips = np.abs(self.generators).argmax(axis=2), self.generators.sum(axis=2)
+        permutations, signs = self.moves
+        wrong = steps[:, permutations] != permutations[successors.T]
+        wrong |= signs * flips[:, permutations] != signs[successors.T]
+        return wrong.any(axis=2).T.astype(float)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Block) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+
+def linked_features(links: np.ndarray) -> list[np.ndarray]:
+    """The connected sets of features, by first feature, given (2, n) pairs that link all of them."""
+    labels = np.arange(links.max() + 1)
+    while (labels[links[0]] != labels[links[1]]).any():
+        ends = labels[links]
+        np.minimum.at(labels, ends.max(axis=0), ends.min(axis=0))
+        while (labels != labels[labels]).any():
+            labels = labels[labels]
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def verified(block: Block) -> Block:
+    """Refuse a block that breaks its group's relations; remove the rounding errors of one that keeps them."""
+    errors = block.relation_errors()
+    if errors.max() > TOLERANCE:
+        raise InputError(_broken_relation(block, int(errors.max(axis=0).argmax())))
+    if block.moves is not None:
+        return block
+    for _ in range(2):  # averaging a near-representation over the group squares its error
+        if block.relation_errors().max() > _ROUNDING:
+            steps = np.linalg.inv(block.matrices)[:, None] @ block.matrices[block.group.successors]
+            block = Block(block.group, steps.mean(axis=0))
+    skew = np.abs(block.generators.swapaxes(1, 2) @ block.generators - np.eye(block.dim)).max()
+    if _ROUNDING < skew < TOLERANCE:
+        change = block.orthogonalizer()
+        block = Block(block.group, change @ block.generators @ np.linalg.inv(change))
+    return block
+
+
+def _broken_relation(block: Block, suspect: int) -> str:
+    group = block.group
+    cause = f"products with generator {suspect} do not follow the group's relations"
+    for number, generator in enumerate(block.generators):
+        expected, power = 1, group.generators[number]
+        while power:
+            expected, power = expected + 1, group.successors[power, number]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not np.allclose(np.linalg.matrix_power(generator, expected), np.eye(block.dim), atol=TOLERANCE):
+                cause = f"generator {number} has order {expected} in the group, but its matrix {_order(generator)}"
+                break
+    return (
+        f"These matrices do not represent {group}: {cause}. Check the generators' order, signs and transposes, "
+        "give entries to 7 digits or more, or let Group.from_matrices find the group."
+    )
+
+
+def _order(matrix: np.ndarray) -> str:
+    try:
+        return f"has order {Group.from_matrices([matrix]).order}"
+    except InputError:
+        return "has no finite order"

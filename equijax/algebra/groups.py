@@ -1,0 +1,203 @@
+"""Finite groups, as the closure of their generators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from equijax.algebra.arrays import (
+    MAX_ENTRIES,
+    TOLERANCE,
+    as_matrices,
+    as_permutations,
+    frozen,
+    require_size,
+    signed_permutations,
+)
+from equijax.errors import InputError, require_integer
+
+MAX_ORDER = 50_000
+MAX_MATRIX_ORDER = 2_000
+"""Lower than `MAX_ORDER`, because the powers of any rotation return near the identity in the end."""
+
+Element = TypeVar("Element", bound=Hashable)
+
+
+class Group:
+    """A finite group. Its elements are `range(order)`, breadth-first over the generators; 0 is the identity.
+
+    Build one with `cyclic`, `dihedral`, `symmetric`, `Group.from_permutations`, `Group.from_matrices`
+    or `g * h`. Groups are equal when their generators obey the same relations.
+
+    >>> (cyclic(2) * dihedral(4)).order
+    16
+    """
+
+    def __init__(self, successors: np.ndarray, name: str | None = None) -> None:
+        self.successors = frozen(successors)
+        """(order, generators): each element times each generator, in that order."""
+        self.order, self.num_generators = successors.shape
+        self.name = name or f"Group(order={self.order})"
+        self._content = (successors.shape, successors.tobytes())
+
+    @staticmethod
+    def from_permutations(generators: Any) -> Group:
+        """The group that these permutations generate. Each acts as `x[permutation]`."""
+        permutations = as_permutations(generators).astype(np.int32)
+        size = permutations.shape[1]
+        return _close(
+            np.arange(size, dtype=np.int32).tobytes(),
+            lambda element: [row.tobytes() for row in permutations[:, np.frombuffer(element, np.int32)]],
+            limit=min(MAX_ORDER, MAX_ENTRIES // size),
+        )
+
+    @staticmethod
+    def from_matrices(generators: Any) -> Group:
+        """The group that these square matrices generate."""
+        matrices = as_matrices(generators)
+        if signed := signed_permutations(matrices):
+            # A signed permutation of n features is a plain one of the 2n directions ±e_i.
+            permutations, signs = signed
+            size = matrices.shape[1]
+            positive = permutations + size * (signs < 0)
+            return Group.from_permutations(np.hstack([positive, (positive + size) % (2 * size)]))
+        return _close_matrices(matrices)
+
+    @property
+    def generators(self) -> tuple[int, ...]:
+        """The generators, as elements."""
+        return tuple(self.successors[0].tolist())
+
+    def extend(self, identity: np.ndarray, times_generator: Callable[[Any, int], Any]) -> np.ndarray:
+        """One value per element, from the identity's and the rule for multiplying by generator k."""
+        require_size("The matrices or permutations of all elements", self.order, *identity.shape)
+        values = np.empty((self.order, *identity.shape), identity.dtype)
+        values[0] = identity
+        for element, (parent, generator) in enumerate(self._spanning_tree, start=1):
+            values[element] = times_generator(values[parent], generator)
+        return frozen(values)
+
+    def multiply(self, g: int, h: int) -> int:
+        """The product gh, for which `matrices[gh] == matrices[g] @ matrices[h]`."""
+        return int(self.products(g)[self.require_element(h)])
+
+    def products(self, g: int) -> np.ndarray:
+        """(order,): the product gh for every h."""
+        return self.extend(np.array(self.require_element(g)), lambda gh, k: self.successors[gh, k])
+
+    @cached_property
+    def inverses(self) -> np.ndarray:
+        """(order,): the inverse of each element."""
+        divide_by = [np.argsort(self.products(generator)) for generator in self.generators]
+        return self.extend(np.array(0), lambda inverse, k: divide_by[k][inverse])
+
+    def require_element(self, g: object) -> int:
+        """Return `g` as an int, or refuse it unless it is an element."""
+        return require_integer(f"An element of {self}", g, least=0, most=self.order - 1)
+
+    @cached_property
+    def _spanning_tree(self) -> list[tuple[int, int]]:
+        """For each element after the identity: the (parent, generator) that first reached it."""
+        first_seen = np.unique(self.successors, return_index=True)[1]
+        return [divmod(position, self.num_generators) for position in first_seen[1:].tolist()]
+
+    def __mul__(self, other: Group) -> Group:
+        """The direct product, with this group's generators first."""
+        if not isinstance(other, Group):
+            return NotImplemented
+        left, right = self.successors.tolist(), other.successors.tolist()
+        return _close(
+            (0, 0),
+            lambda pair: [(g, pair[1]) for g in left[pair[0]]] + [(pair[0], h) for h in right[pair[1]]],
+            f"{self} × {other}",
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Group) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def cyclic(n: int) -> Group:
+    """The n rotations of a polygon. One generator."""
+    n = require_integer("The order of a cyclic group", n, most=MAX_ORDER)
+    return _close(0, lambda turns: [(turns + 1) % n], f"C{n}")
+
+
+def dihedral(n: int) -> Group:
+    """The 2n rotations and reflections of a polygon. Generators: (rotation, reflection)."""
+    n = require_integer("The n of a dihedral group", n, most=MAX_ORDER // 2)
+
+    def successors(element: tuple[int, int]) -> list[tuple[int, int]]:
+        turns, handedness = element
+        return [((turns + handedness) % n, handedness), (turns, -handedness)]
+
+    return _close((0, 1), successors, f"D{n}")
+
+
+def symmetric(n: int) -> Group:
+    """All permutations of n points. Generators: (n-cycle, swap of 0 and 1)."""
+    points = list(range(require_integer("The n of a symmetric group", n, most=8)))
+    cycle, swap = points[1:] + points[:1], points[:2][::-1] + points[2:]
+    return Group(Group.from_permutations([cycle, swap]).successors, f"S{n}")
+
+
+def _close(
+    identity: Element,
+    successors_of: Callable[[Element], Iterable[Element]],
+    name: str | None = None,
+    limit: int = MAX_ORDER,
+) -> Group:
+    """Number the elements breadth-first. Stored coefficients depend on this order."""
+    elements, numbers, table = [identity], {identity: 0}, []
+    for element in elements:
+        row = []
+        for successor in successors_of(element):
+            if successor not in numbers:
+                numbers[successor] = len(elements)
+                elements.append(successor)
+            row.append(numbers[successor])
+        table.append(row)
+        if len(elements) > limit:
+            raise _not_finite(limit)
+    return Group(np.array(table, np.int64), name)
+
+
+def _close_matrices(generators: np.ndarray) -> Group:
+    """Close matrices that carry rounding errors, by matching each product with those already seen."""
+    dim = generators.shape[1]
+    if not np.allclose(np.abs(np.linalg.det(generators)), 1, atol=1e-3):
+        raise _not_finite(MAX_MATRIX_ORDER)
+    # A few generic row vectors tell matrices apart as well as all their rows do.
+    probe = np.eye(dim) if dim <= 4 else np.random.RandomState(0).uniform(-1, 1, (4, dim))
+    images = np.empty((MAX_MATRIX_ORDER + len(generators) + 1, *probe.shape))
+    images[0], count = probe, 1
+
+    def successors(element: int) -> Iterable[int]:
+        nonlocal count
+        for image in images[element] @ generators:
+            size = np.abs(image).max()
+            if size > 1e12:
+                raise _not_finite(MAX_MATRIX_ORDER)
+            slack = TOLERANCE * np.maximum(1, np.abs(image).max(axis=0))
+            alike = np.flatnonzero(np.abs(images[:count, 0, 0] - image[0, 0]) < slack[0])
+            equal = alike[(np.abs(images[alike] - image) < slack).all(axis=(1, 2))]
+            if not equal.size:
+                images[count], count = image, count + 1
+            yield int(equal[0]) if equal.size else count - 1
+
+    return _close(0, successors, limit=MAX_MATRIX_ORDER)
+
+
+def _not_finite(limit: int) -> InputError:
+    return InputError(
+        f"These generators do not close into a finite group of at most {limit:,} elements. Use a subgroup, "
+        "rotate by a whole fraction of a turn, and give matrix entries to 7 digits or more."
+    )

@@ -1,0 +1,199 @@
+"""Representations: how a group acts on a vector of features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equijax.algebra.arrays import as_matrices, as_numbers, as_permutations, frozen, require_size
+from equijax.algebra.blocks import Block, linked_features, verified
+from equijax.algebra.groups import Group
+from equijax.errors import InputError, require_integer
+
+
+class Part(NamedTuple):
+    """All the copies ("channels") of one block in a representation."""
+
+    block: Block
+    features: np.ndarray
+    """(channels, block.dim): where each copy's features stand."""
+
+    @property
+    def channels(self) -> int:
+        return len(self.features)
+
+
+class Rep:
+    """A real representation of a finite group, orthogonal or not.
+
+    Build one with `Rep.from_generators`, `Rep.from_permutations`, `regular` or `trivial`.
+    `a + b` concatenates features in the order written, and `n * a` is `a + … + a`.
+
+    >>> from equijax import cyclic
+    >>> hidden = 2 * regular(cyclic(2)) + trivial(cyclic(2))
+    >>> hidden.act(1, np.arange(5.0))
+    array([1., 0., 3., 2., 4.])
+    """
+
+    __array_ufunc__ = None  # so that a NumPy integer times a Rep reaches __rmul__
+
+    def __init__(self, parts: Iterable[Part]) -> None:
+        merged: dict[Block, list[np.ndarray]] = {}
+        for block, features in parts:
+            merged.setdefault(block, []).append(features)
+        self.parts = tuple(Part(block, frozen(np.concatenate(copies))) for block, copies in merged.items())
+        """One entry per distinct block, in order of first appearance."""
+        self.group: Group = self.parts[0].block.group
+        self.dim: int = sum(part.features.size for part in self.parts)
+        self._content = tuple((part.block, part.features.tobytes()) for part in self.parts)
+
+    @staticmethod
+    def from_generators(group: Group, generators: Any) -> Rep:
+        """From one matrix per generator. They are checked against the group's relations."""
+        matrices = as_matrices(generators)
+        _require_one_per_generator(group, len(matrices))
+        links = np.array(np.nonzero(matrices.any(axis=0) | np.eye(matrices.shape[1], dtype=bool)))
+        return _from_links(group, links, lambda features: matrices[:, features[:, None], features])
+
+    @staticmethod
+    def from_permutations(group: Group, permutations: Any, signs: Any = None) -> Rep:
+        """From one permutation per generator: `(g·x)[i] = signs[i] * x[permutation[i]]`."""
+        moves = as_permutations(permutations)
+        _require_one_per_generator(group, len(moves))
+        flips = np.ones(moves.shape) if signs is None else as_numbers(signs, 2, "one list of signs per generator")
+        if flips.shape != moves.shape or (np.abs(flips) != 1).any():
+            raise InputError(f"signs must be 1 or -1, in the permutations' shape {moves.shape}; got {signs}.")
+
+        def generators_on(features: np.ndarray) -> np.ndarray:
+            require_size("The generators' matrices", len(moves), len(features), len(features))
+            return flips[:, features, None] * (moves[:, features, None] == features)
+
+        return _from_links(group, np.stack([np.indices(moves.shape)[1].ravel(), moves.ravel()]), generators_on)
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        """(order, dim, dim), with `matrices[gh] == matrices[g] @ matrices[h]`."""
+        return self._assemble(range(self.group.order))
+
+    @cached_property
+    def generators(self) -> np.ndarray:
+        """(generators, dim, dim)."""
+        return self._assemble(self.group.generators)
+
+    @property
+    def is_signed_permutation(self) -> bool:
+        """Whether every element only moves features and flips their signs."""
+        return all(part.block.moves is not None for part in self.parts)
+
+    @property
+    def is_permutation(self) -> bool:
+        """Whether every element only moves features."""
+        return self.is_signed_permutation and all((part.block.generators >= 0).all() for part in self.parts)
+
+    @cached_property
+    def feature_order(self) -> np.ndarray:
+        """(dim,): the indices that put features, concatenated part by part, back in their places."""
+        return frozen(np.argsort(np.concatenate([part.features.ravel() for part in self.parts])))
+
+    def act(self, g: int, x: Any) -> Any:
+        """Apply element `g` to the last axis of a NumPy or JAX array."""
+        g = self.group.require_element(g)
+        x = x if hasattr(x, "__array_namespace__") else np.asarray(x)
+        self.require_features(x.shape)
+        xp = x.__array_namespace__()
+        moved = []
+        for block, features in self.parts:
+            if block.moves is None:
+                # Multiply and sum, because a matrix product would round to TF32 on a GPU.
+                matrix = xp.asarray(block.matrices[g], dtype=xp.result_type(x, 1.0))
+                copies = (x[..., features[:, None]] * xp.reshape(matrix, (1,) * x.ndim + matrix.shape)).sum(-1)
+            else:
+                copies, signs = x[..., features[:, block.moves[0][g]]], block.moves[1][g]
+                copies = (
+                    xp.where(np.broadcast_to(signs < 0, copies.shape), -copies, copies) if signs.min() < 0 else copies
+                )
+            moved.append(copies.reshape(*x.shape[:-1], features.size))
+        return xp.concatenate(moved, axis=-1)[..., self.feature_order]
+
+    def require_features(self, shape: tuple[int, ...]) -> None:
+        """Refuse an array shape whose last axis is not this representation's."""
+        if shape[-1:] != (self.dim,):
+            raise InputError(f"Expected {self.dim} features on the last axis for {self}, got shape {shape}.")
+
+    def _assemble(self, elements: range | tuple[int, ...]) -> np.ndarray:
+        shape = (len(elements), self.dim, self.dim)
+        require_size("The matrices", *shape, remedy="Use Rep.act, which builds none.")
+        matrices = np.zeros(shape)
+        for block, features in self.parts:
+            for matrix, g in zip(matrices, elements, strict=True):
+                matrix[features[:, :, None], features[:, None, :]] = block.matrix(g)
+        return frozen(matrices)
+
+    def __add__(self, other: Rep) -> Rep:
+        if not isinstance(other, Rep):
+            return NotImplemented
+        common_group(self, other)
+        return Rep([*self.parts, *(Part(block, features + self.dim) for block, features in other.parts)])
+
+    def __mul__(self, copies: int) -> Rep:
+        if not isinstance(copies, Integral):
+            return NotImplemented
+        require_size("The representation", require_integer("The number of copies", copies), self.dim)
+        starts = self.dim * np.arange(copies)[:, None, None]
+        return Rep(Part(block, (starts + features).reshape(-1, block.dim)) for block, features in self.parts)
+
+    __rmul__ = __mul__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rep) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
+
+    def __repr__(self) -> str:
+        return f"Rep({self.group}, dim={self.dim})"
+
+
+def trivial(group: Group) -> Rep:
+    """One feature that no element changes."""
+    _require_group(group)
+    return Rep([Part(Block(group, np.ones((group.num_generators, 1, 1))), np.zeros((1, 1), np.intp))])
+
+
+@cache
+def regular(group: Group) -> Rep:
+    """One feature per element; g moves feature h to gh. Pointwise activations keep this symmetry."""
+    _require_group(group)
+    require_size("The regular representation", group.num_generators + 2, group.order, group.order)
+    return Rep.from_permutations(group, [np.argsort(group.products(g)) for g in group.generators])
+
+
+def common_group(first: Rep, second: Rep) -> Group:
+    """The group that two representations share."""
+    for rep in (first, second):
+        if not isinstance(rep, Rep):
+            raise InputError(f"Expected a Rep, such as 32 * regular(group), got {rep!r}.")
+    if first.group != second.group:
+        raise InputError(f"{first} and {second} have different groups. Build both from one Group.")
+    return first.group
+
+
+def _require_group(group: object) -> None:
+    if not isinstance(group, Group):
+        raise InputError(f"Expected a Group, such as cyclic(2), got {group!r}.")
+
+
+def _require_one_per_generator(group: Group, count: int) -> None:
+    _require_group(group)
+    if count != group.num_generators:
+        raise InputError(f"{group} has {group.num_generators} generator(s), got {count}. Give one for each.")
+
+
+def _from_links(group: Group, links: np.ndarray, generators_on: Callable[[np.ndarray], np.ndarray]) -> Rep:
+    """Split into blocks by the matrices alone, however the representation was written."""
+    as_given = Rep(Part(Block(group, generators_on(features)), features[None]) for features in linked_features(links))
+    return Rep(Part(verified(block), features) for block, features in as_given.parts)

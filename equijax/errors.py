@@ -1,0 +1,37 @@
+"""The error for bad input, and the checks that several floors share."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Input that equijax cannot use. The message names the cause and the remedy."""
+
+
+def require_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """Return `value` as an int, or refuse it unless it is a whole number in the range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}, got {int(value):,}.")
+    return int(value)
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse `value` unless it is one of `choices`, and suggest the nearest one."""
+    choices = list(choices)
+    if value not in choices:
+        by_lower_case = {choice.lower(): choice for choice in choices}
+        nearest = difflib.get_close_matches(str(value).lower(), by_lower_case, n=1)
+        guess = f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
+        raise InputError(f"Unknown {name} {value!r}. {guess}Choose from: {', '.join(choices)}.")
+
+
+def require_number(name: str, value: object, least: float, most: float = math.inf, *, strict: bool = False) -> None:
+    """Refuse `value` unless it is a finite number in the range, which leaves out `least` if `strict`."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and least <= number <= most) or (strict and number == least):
+        bounds = f"{'above' if strict else 'of at least'} {least:g}" + (f" and at most {most:g}" * (most < math.inf))
+        raise InputError(f"{name} must be a finite number {bounds}, got {value!r}.")
