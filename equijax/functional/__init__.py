@@ -1,0 +1,1 @@
+"""Pure JAX: from a basis, coefficients and an input to an output."""

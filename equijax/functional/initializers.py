@@ -1,0 +1,40 @@
+"""Initial coefficients that give a layer's output the variance that the initialiser promises."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+
+from equijax.algebra.basis import Basis
+from equijax.errors import require_choice
+
+InitName = Literal["he", "xavier"]
+Initializer = Callable[..., jax.Array]
+"""As in Flax: `(key, shape, dtype) -> array`."""
+
+
+def named_initializer(name: InitName, dim_in: int, dim_out: int, gain: float = 1.0) -> Initializer:
+    """A normal initialiser for a layer with that many features, equivariant or plain.
+
+    Unit-variance inputs give outputs of variance 2 under `he`, and 2 dim_in / (dim_in + dim_out) under
+    `xavier`. `gain` multiplies the weights.
+    """
+    require_choice("init", name, get_args(InitName))
+    variance = 2.0 if name == "he" else 2 * dim_in / (dim_in + dim_out)
+    return jax.nn.initializers.variance_scaling(variance * gain**2, "fan_in", "normal")
+
+
+def initial_coefficients(key: jax.Array, basis: Basis, initializer: Initializer, dtype: Any = jnp.float32) -> jax.Array:
+    """(basis.rank,): coefficients, drawn for each part of the output by itself.
+
+    The initialiser sees the shape (coefficients per output channel, output channels). An orthonormal basis
+    spreads each coefficient over a block's features, which the factor √(block dim) undoes.
+    """
+    pieces = []
+    for number, (part, links) in enumerate(zip(basis.rep_out.parts, basis.links, strict=True)):
+        if fan_in := (links[-1].stop - links[0].start) // part.channels:
+            part_key = jax.random.fold_in(key, number) if number else key
+            pieces.append(initializer(part_key, (fan_in, part.channels), dtype).ravel() * math.sqrt(part.block.dim))
+    return jnp.concatenate(pieces)

@@ -1,0 +1,52 @@
+"""Features laid out for the Fourier path: one array for each position within a block.
+
+Sums across a block's positions are then sums of whole, contiguous arrays. Pointwise functions apply
+to either layout, so a network can stay in this one from its first layer to its last.
+"""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.algebra.representations import Rep
+
+MAX_UNROLLED = 4
+"""Sums of up to this many terms run faster written out than as a matrix product."""
+
+Planes = list[list[jax.Array]]
+"""For each part of a representation and each position in its block: (..., channels)."""
+
+Features = jax.Array | Planes
+
+
+def to_planes(rep: Rep, x: jax.Array) -> Planes:
+    """Split (..., rep.dim) into planes."""
+    return [
+        list(jnp.unstack(take(x, part.features.ravel()).reshape(*x.shape[:-1], *part.features.shape), axis=-1))
+        for part in rep.parts
+    ]
+
+
+def to_array(rep: Rep, x: Features) -> jax.Array:
+    """Merge planes into (..., rep.dim)."""
+    if not isinstance(x, list):
+        return x
+    parts = [jax.lax.collapse(jnp.stack(planes, axis=-1), -2) for planes in x]
+    return take(jnp.concatenate(parts, axis=-1), rep.feature_order)
+
+
+def take(x: jax.Array, indices: np.ndarray, axis: int = -1) -> jax.Array:
+    """Index one axis with constants, by a slice where they are consecutive."""
+    if (np.diff(indices) == 1).all():
+        return jax.lax.slice_in_dim(x, int(indices[0]), int(indices[-1]) + 1, axis=axis)
+    return jnp.take(x, indices, axis=axis, mode="clip", unique_indices=True)
+
+
+def combine(weights: np.ndarray, arrays: Sequence[jax.Array]) -> jax.Array:
+    """Σ weights[i] * arrays[i], written out so that XLA fuses it."""
+    terms = [float(weight) * array for weight, array in zip(weights, arrays, strict=True) if weight]
+    return functools.reduce(operator.add, terms) if terms else jnp.zeros_like(arrays[0])

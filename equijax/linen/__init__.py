@@ -1,0 +1,5 @@
+"""Equivariant layers for Flax Linen."""
+
+from equijax.linen.dense import Dense
+
+__all__ = ["Dense"]
