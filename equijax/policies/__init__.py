@@ -1,0 +1,1 @@
+"""Actor-critic networks, their action heads and the observation normaliser."""

@@ -1,0 +1,47 @@
+"""The settings of an actor-critic network. Imports no JAX."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from equijax.errors import InputError, require_choice, require_integer, require_number
+
+Kind = Literal["equivariant", "mlp", "nullspace", "random"]
+Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
+Init = Literal["he", "xavier"]
+Trunk = Literal["separate", "shared"]
+
+MAX_WIDTH = 16_384
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig:
+    """The arguments of `ActorCritic`, as the command line and the run folder spell them."""
+
+    network: Kind = "equivariant"
+    """The kind of network. nullspace and random are the paper's ablations."""
+    hidden: tuple[int, ...] = (32, 32)
+    """Per hidden layer: channels of the regular representation, or plain units for mlp."""
+    activation: Activation = "tanh"
+    """What follows each hidden layer."""
+    init: Init = "he"
+    """The variance of the first weights."""
+    trunk: Trunk = "separate"
+    """Whether the policy and the value share their hidden layers."""
+    normalize_obs: bool = True
+    """Standardise observations by running statistics."""
+    policy_gain: float = 0.01
+    """Multiplies the policy head's first weights. A small gain starts near a uniform policy."""
+
+    def __post_init__(self) -> None:
+        for name, choices in {
+            "network": Kind,
+            "activation": Activation,
+            "init": Init,
+            "trunk": Trunk,
+        }.items():
+            require_choice(name, getattr(self, name), get_args(choices))
+        if not isinstance(self.hidden, tuple):
+            raise InputError(f"hidden must be a list of widths, such as [32, 32], got {self.hidden!r}.")
+        for width in self.hidden:
+            require_integer("Each width in hidden", width, most=MAX_WIDTH)
+        require_number("policy_gain", self.policy_gain, 0)

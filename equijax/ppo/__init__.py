@@ -1,0 +1,1 @@
+"""PPO for one seed, as pure functions. It knows nothing of symmetry."""

@@ -1,0 +1,116 @@
+"""PPO's settings. Imports no JAX."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, get_args
+
+from equijax.errors import InputError, require_choice, require_integer, require_number
+
+Schedule = Literal["linear", "constant"]
+
+MAX_BATCH = 2**24
+MAX_STEPS = 2**31 - 1 - MAX_BATCH
+
+
+class Rates(NamedTuple):
+    """The settings that change no shape, so that they can be traced and vmapped."""
+
+    lr: Any
+    critic_lr_scale: Any
+    gamma: Any
+    gae_lambda: Any
+    clip: Any
+    value_coef: Any
+    entropy_coef: Any
+    max_grad_norm: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOConfig:
+    """PPO's settings. The defaults suit small control tasks."""
+
+    steps: int = 16_384
+    """Environment steps per seed, rounded up to whole updates."""
+    num_envs: int = 8
+    """Environments that each seed runs side by side."""
+    rollout_steps: int = 16
+    """Steps of each environment per update."""
+    epochs: int = 8
+    """Passes over each rollout."""
+    minibatches: int = 1
+    """Gradient steps per pass. Must divide num_envs × rollout_steps."""
+    lr: float = 0.005
+    """Adam's learning rate."""
+    critic_lr_scale: float = 4.0
+    """Multiplies the learning rate of a separate critic."""
+    schedule: Schedule = "linear"
+    """Whether the learning rate falls linearly to 0 over the run."""
+    gamma: float = 0.98
+    """The discount."""
+    gae_lambda: float = 0.95
+    """GAE's λ."""
+    clip: float = 0.4
+    """How far the probability ratio may move from 1 and still earn a gradient."""
+    value_coef: float = 0.5
+    """The weight of the value loss, which is half the mean squared error."""
+    entropy_coef: float = 0.0
+    """The weight of the entropy bonus."""
+    max_grad_norm: float = 0.5
+    """Longer gradients are scaled down to this norm."""
+    normalize_advantages: bool = True
+    """Standardise the advantages of each rollout."""
+    normalize_rewards: bool = True
+    """Divide rewards by the running root mean square of the discounted return."""
+    eval_every: int = 0
+    """Steps between evaluations, each at the end of an update. 0 evaluates only at the end."""
+    eval_episodes: int = 16
+    """Episodes in each evaluation but the last."""
+    final_eval_episodes: int = 128
+    """Episodes in the last evaluation."""
+
+    def __post_init__(self) -> None:
+        require_integer("steps", self.steps, most=MAX_STEPS)
+        require_integer("eval_every", self.eval_every, least=0, most=MAX_STEPS)
+        for name in ("num_envs", "rollout_steps", "epochs", "minibatches"):
+            require_integer(name, getattr(self, name), most=MAX_BATCH)
+        require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
+        require_integer("eval_episodes", self.eval_episodes, least=16, most=2**16)
+        require_integer("final_eval_episodes", self.final_eval_episodes, least=16, most=2**16)
+        for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef"):
+            require_number(name, getattr(self, name), 0)
+        for name in ("clip", "max_grad_norm"):
+            require_number(name, getattr(self, name), 0, strict=True)
+        for name in ("gamma", "gae_lambda"):
+            require_number(name, getattr(self, name), 0, 1)
+        require_choice("schedule", self.schedule, get_args(Schedule))
+        if self.batch_size % self.minibatches:
+            divisors = [str(n) for n in range(1, 129) if self.batch_size % n == 0]
+            raise InputError(
+                f"minibatches ({self.minibatches}) must divide the batch of num_envs × rollout_steps = "
+                f"{self.num_envs} × {self.rollout_steps} = {self.batch_size}. Try {', '.join(divisors)}."
+            )
+
+    @property
+    def batch_size(self) -> int:
+        """Environment steps per update."""
+        return self.num_envs * self.rollout_steps
+
+    @property
+    def updates(self) -> int:
+        return math.ceil(self.steps / self.batch_size)
+
+    @property
+    def eval_updates(self) -> list[int]:
+        """The updates after which to evaluate: the first to reach each multiple of `eval_every`, and the last."""
+        every = max(self.eval_every or MAX_STEPS, self.batch_size)
+        due = range(every, (self.updates - 1) * self.batch_size + 1, every)
+        return [*(math.ceil(step / self.batch_size) for step in due), self.updates]
+
+    def rates(self, overrides: Mapping[str, Any] | Rates | None = None) -> Rates:
+        """These settings' rates, with some of them replaced."""
+        if isinstance(overrides, Rates):
+            return overrides
+        for name in overrides or {}:
+            require_choice("rate", name, Rates._fields)
+        return Rates(*(getattr(self, name) for name in Rates._fields))._replace(**overrides or {})

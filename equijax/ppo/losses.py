@@ -1,0 +1,47 @@
+"""PPO's objective."""
+
+from typing import NamedTuple
+
+import distrax
+import jax
+import jax.numpy as jnp
+
+from equijax.ppo.config import Rates
+
+
+class Batch(NamedTuple):
+    """Samples to learn from, along one leading axis."""
+
+    obs: jax.Array
+    sample: jax.Array
+    log_prob: jax.Array
+    advantage: jax.Array
+    target: jax.Array
+
+
+class Terms(NamedTuple):
+    """The parts of the loss and its diagnostics, for each sample."""
+
+    policy_loss: jax.Array
+    value_loss: jax.Array
+    entropy: jax.Array
+    approx_kl: jax.Array
+    clip_fraction: jax.Array
+
+
+def ppo_loss(
+    distribution: distrax.Distribution, value: jax.Array, batch: Batch, rates: Rates
+) -> tuple[jax.Array, Terms]:
+    """The clipped objective, the value loss and the entropy bonus, from the network's outputs on a batch."""
+    log_ratio = distribution.log_prob(batch.sample) - batch.log_prob
+    ratio = jnp.exp(log_ratio)
+    clipped = jnp.clip(ratio, 1 - rates.clip, 1 + rates.clip)
+    terms = Terms(
+        policy_loss=-jnp.minimum(ratio * batch.advantage, clipped * batch.advantage),
+        value_loss=0.5 * (value - batch.target) ** 2,
+        entropy=distribution.entropy(),
+        approx_kl=ratio - 1 - log_ratio,
+        clip_fraction=(jnp.abs(ratio - 1) > rates.clip).astype(ratio.dtype),
+    )
+    loss = terms.policy_loss + rates.value_coef * terms.value_loss - rates.entropy_coef * terms.entropy
+    return loss.mean(), terms

@@ -1,0 +1,88 @@
+"""Running a policy in a batch of gymnax environments."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from equijax.flax_collections import EXPANDED
+from equijax.ppo.sampling import draw_noise, sample_with
+
+
+class Position(NamedTuple):
+    """Where each environment stands."""
+
+    obs: jax.Array
+    env_state: Any
+
+
+class Transition(NamedTuple):
+    """Arrays of shape (time, envs, ...)."""
+
+    obs: jax.Array
+    sample: jax.Array
+    log_prob: jax.Array
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    next_obs: jax.Array
+    """What the step led to, before any reset."""
+
+    @property
+    def done(self) -> jax.Array:
+        return self.terminated | self.truncated
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """An environment, and the network that acts in it."""
+
+    env: Any
+    env_params: Any
+    network: Any
+
+    def reset(self, key: jax.Array, num_envs: int) -> Position:
+        position = jax.vmap(lambda key: self.env.reset(key, self.env_params))(jax.random.split(key, num_envs))
+        # Without weak types, a state has the same type before and after a step.
+        return Position(*jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), position))
+
+    def unroll(self, variables: Any, start: Position, key: jax.Array, steps: int) -> tuple[Position, Transition]:
+        """Take that many steps in every environment, resetting each as its episode ends."""
+        (like, _), expanded = self.network.apply(variables, start.obs, mutable=[EXPANDED])
+        noise_key, step_key, reset_key = jax.random.split(key, 3)
+        shape = (steps, len(start.obs))
+        fresh = None
+        if self._steps_plainly:
+            reset = jax.vmap(jax.vmap(lambda key: Position(*self.env.reset_env(key, self.env_params))))
+            fresh = reset(jax.random.split(reset_key, shape))
+
+        def step(position: Position, drawn: Any) -> tuple[Position, Transition]:
+            noise, keys, fresh = drawn
+            distribution, _ = self.network.apply({**variables, **expanded}, position.obs)
+            sample = sample_with(distribution, noise)
+            following, *outcome = jax.vmap(self._step)(keys, position.env_state, sample, fresh)
+            return following, Transition(position.obs, sample, distribution.log_prob(sample), *outcome)
+
+        return jax.lax.scan(step, start, (draw_noise(like, noise_key, steps), jax.random.split(step_key, shape), fresh))
+
+    @property
+    def _steps_plainly(self) -> bool:
+        """Whether `step` is gymnax's own. A wrapper forwards `step_env` unwrapped, so it must not be bypassed."""
+        from gymnax.environments.environment import Environment  # late: it starts the JAX backend
+
+        step = getattr(type(self.env), "step", None)
+        return step is Environment.step and "step" not in vars(self.env)
+
+    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None) -> tuple[Any, ...]:
+        """`env.step`, or the same with a reset that was drawn ahead, where drawing is vectorised over time."""
+        if fresh is None:
+            obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, self.env_params)
+            following, next_obs = Position(obs, state), info["final_observation"]
+        else:
+            next_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, self.env_params)
+            truncated = self.env.is_truncated(state, self.env_params)
+            done = jnp.logical_or(terminated, truncated).reshape(())
+            following = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, Position(next_obs, state))
+        flags = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
+        return following, jnp.asarray(reward, jnp.float32).reshape(()), *flags, next_obs

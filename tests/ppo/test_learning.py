@@ -1,0 +1,31 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import equijax as ej
+from equijax.ppo.learning import _shuffled_rows, initial_optimizer_state, learn
+from equijax.ppo.losses import Terms
+
+
+@pytest.mark.parametrize("num_envs", [3, 600])
+def test_each_epoch_visits_every_sample_once_in_a_new_order(num_envs):
+    config = ej.PPOConfig(num_envs=num_envs, rollout_steps=10, epochs=2, minibatches=5)
+    first, second = np.asarray(_shuffled_rows(jax.random.key(0), config)).reshape(2, -1).tolist()
+    assert sorted(first) == sorted(second) == list(range(10 * num_envs)) != first != second
+
+
+@pytest.mark.parametrize(("schedule", "rates"), [("linear", [1, 0.75, 0.5, 0.25, 0]), ("constant", [1] * 5)])
+def test_schedule_and_critic_scale(schedule, rates):
+    """On a constant gradient, each Adam step is as long as the learning rate."""
+    config = ej.PPOConfig(steps=4, num_envs=1, rollout_steps=1, epochs=2, lr=0.1, critic_lr_scale=3, schedule=schedule)
+    params = {"actor": jnp.zeros(1), "critic": {"bias": jnp.zeros(1)}}
+    state = initial_optimizer_state(params, config)
+
+    def loss(params, _):
+        return -(params["actor"] + params["critic"]["bias"])[0], Terms(*jnp.zeros((5, 1)))
+
+    update = jax.jit(lambda params, state: learn(loss, params, state, None, None, config, config.rates()))
+    for travelled in 2 * 0.1 * np.cumsum(rates):
+        params, state, _ = update(params, state)
+        np.testing.assert_allclose(jax.tree.leaves(params), [[travelled], [3 * travelled]], rtol=1e-3)

@@ -1,0 +1,66 @@
+import distrax
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper
+
+from equijax.ppo.evaluation import episode_returns
+from equijax.ppo.rollout import Simulator
+from equijax.ppo.sampling import draw_noise, sample_with
+from probes import DoubledRewards, FixedValue
+
+KEY = jax.random.key(0)
+CARTPOLE, PARAMS = gymnax.make("CartPole-v1")
+NETWORK = FixedValue(lambda obs: obs[..., 0])
+VARIABLES = NETWORK.init(KEY, jnp.ones(4))
+
+
+def unroll(env, params, steps=40):
+    simulator = Simulator(env, params, NETWORK)
+    return jax.jit(lambda: simulator.unroll(VARIABLES, simulator.reset(KEY, 3), KEY, steps)[1])()
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, LogWrapper])
+def test_a_time_limit_of_7_gives_episodes_of_7(wrap):
+    env, params = wrap(CARTPOLE), PARAMS.replace(max_steps_in_episode=7)
+    steps = unroll(env, params)
+    assert np.argwhere(steps.truncated[:, 0]).ravel().tolist() == [6, 13, 20, 27, 34]
+    np.testing.assert_allclose(steps.next_obs[:6], steps.obs[1:7], atol=1e-7)
+    assert (steps.next_obs[6] != steps.obs[7]).all()
+    assert len(np.unique(steps.obs[::7, :, 0])) == 6 * 3, "every episode has a start of its own"
+    assert episode_returns(Simulator(env, params, NETWORK), VARIABLES, KEY, 16).tolist() == [7] * 16
+
+
+def test_resets_drawn_ahead_give_the_steps_of_gymnax_itself():
+    ahead, plain = unroll(CARTPOLE, PARAMS), unroll(GymnaxWrapper(CARTPOLE), PARAMS)
+    first_episode = np.cumsum(plain.done, axis=0) - plain.done == 0
+    assert plain.terminated.any()
+    for ours, theirs in zip(ahead, plain, strict=True):
+        np.testing.assert_allclose(np.float32(ours[first_episode]), np.float32(theirs[first_episode]), atol=1e-5)
+
+
+def test_a_wrapper_is_never_bypassed():
+    assert (unroll(DoubledRewards(CARTPOLE), PARAMS).reward == 2).all()
+
+
+def test_a_subclass_with_its_own_step_is_never_bypassed():
+    class Generous(type(CARTPOLE)):
+        def step(self, *args):
+            obs, state, reward, *rest = super().step(*args)
+            return obs, state, reward + 4, *rest
+
+    assert (unroll(Generous(), PARAMS).reward == 5).all()
+
+
+def test_evaluation_counts_long_episodes_in_full():
+    params = PARAMS.replace(max_steps_in_episode=83, theta_threshold_radians=1e9, x_threshold=1e9)
+    assert episode_returns(Simulator(CARTPOLE, params, NETWORK), VARIABLES, KEY, 16).tolist() == [83] * 16
+
+
+def test_noise_drawn_ahead_gives_the_distribution():
+    for distribution in (distrax.Categorical(probs=jnp.array([0.2, 0.0, 0.8])), distrax.Bernoulli(probs=0.8)):
+        samples = jax.vmap(lambda noise, d=distribution: sample_with(d, noise))(draw_noise(distribution, KEY, 20_000))
+        values = np.unique(samples)
+        np.testing.assert_allclose([(samples == value).mean() for value in values], [0.2, 0.8], atol=0.01)

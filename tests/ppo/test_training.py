@@ -1,0 +1,106 @@
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import equijax as ej
+from examples import C2, SIGN, SWAP, cartpole_network
+from probes import DoubledRewards, FixedValue, Probe
+
+KEY = jax.random.key(0)
+SYMMETRY = ej.Symmetry(SIGN + ej.trivial(C2), SWAP)
+BOTH_SIDES = jnp.array([[-1.0, 0], [1, 0]])
+
+
+def trained(env, kind="equivariant", params=None, **settings):
+    params = params or env.default_params
+    network = ej.ActorCritic(SYMMETRY, env.action_space(params), kind=kind, hidden=(8,))
+    ppo = ej.make_ppo(env, params, network, ej.PPOConfig(**{"steps": 8192, "gamma": 0.5, **settings}))
+    state, metrics = jax.jit(ppo.train)(KEY)
+    return ppo.policy(state), metrics
+
+
+def one_step(env, params, network, **settings):
+    ppo = ej.make_ppo(env, params, network, ej.PPOConfig(**settings))
+    return jax.jit(lambda: ppo.step(ppo.init(KEY))[1])()
+
+
+def test_values_are_discounted_and_in_reward_units():
+    policy, metrics = trained(Probe(lambda state, action: 1000 * state.time, length=2))
+    np.testing.assert_allclose(policy.value(jnp.array([[1.0, 0], [1, 1]])), [500, 1000], rtol=0.02)
+    assert metrics["eval_return"].tolist() == [1000]
+    assert metrics["explained_variance"][-1] > 0.99
+
+
+def test_a_time_limit_is_not_an_end():
+    env = Probe(lambda state, action: 1.0, length=99)
+    env.get_obs = lambda state: jnp.array([state.side, 0.0])
+    policy, metrics = trained(env, params=env.default_params.replace(max_steps_in_episode=2))
+    np.testing.assert_allclose(policy.value(BOTH_SIDES), 1 / (1 - 0.5), rtol=0.02)
+    assert metrics["eval_return"].tolist() == [2]
+
+
+@pytest.mark.parametrize("kind", ["equivariant", "mlp"])
+def test_the_policy_learns_to_follow_the_observation(kind):
+    policy, metrics = trained(Probe(lambda state, action: 1e-4 * ((state.side > 0) == action)), kind, minibatches=2)
+    np.testing.assert_allclose(policy(BOTH_SIDES).probs, np.eye(2), atol=0.02)
+    np.testing.assert_allclose(policy.value(BOTH_SIDES), 1e-4, rtol=0.05)
+    actions, log_probs = policy.act(BOTH_SIDES, KEY)
+    assert actions.tolist() == [0, 1]
+    np.testing.assert_allclose(log_probs, np.log(np.diag(policy(BOTH_SIDES).probs)), atol=1e-6)
+    assert metrics["entropy"][-1] < 0.1
+
+
+def test_every_time_limit_bootstraps_from_the_final_observation():
+    """V is 10 × time and the limit is 2, so the targets are 1 + 0.9 × (10, 20) for values (0, 10)."""
+    env = Probe(lambda state, action: 1.0, length=99)
+    params, network = (
+        env.default_params.replace(max_steps_in_episode=2),
+        FixedValue(lambda obs: 10 * obs[..., 1]),
+    )
+    metrics = one_step(env, params, network, gamma=0.9, gae_lambda=0, normalize_rewards=False)
+    assert metrics["value_loss"] == pytest.approx(0.5 * (10**2 + 9**2) / 2)
+
+
+def test_a_wrapper_changes_what_is_trained_on_and_evaluated():
+    env = DoubledRewards(Probe(lambda state, action: 3))
+    policy, metrics = trained(env, normalize_rewards=False)
+    np.testing.assert_allclose(policy.value(BOTH_SIDES), 6, rtol=0.02)
+    assert metrics["eval_return"].tolist() == [6]
+
+
+def test_the_first_ratio_is_one():
+    metrics = one_step(*gymnax.make("CartPole-v1"), cartpole_network(policy_gain=1.0), epochs=1)
+    assert abs(metrics["approx_kl"]) < 1e-6 and metrics["clip_fraction"] == 0
+
+
+def test_evaluation_never_changes_training():
+    env = Probe(lambda state, action: state.side * action, length=3)
+    (rarely, _), (often, metrics) = trained(env, steps=512), trained(env, steps=512, eval_every=200)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), rarely.variables, often.variables)
+    assert metrics["step"].tolist() == [256, 512]
+    assert metrics["eval_return"].shape == metrics["approx_kl"].shape == (2,)
+
+
+def test_rates_can_be_vmapped_and_a_non_finite_seed_stays_alone():
+    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(hidden=(8,)), ej.PPOConfig(steps=2048))
+    train = jax.jit(jax.vmap(lambda lr: ppo.train(KEY, {"lr": lr})[1]["eval_return"][-1]))
+    untrained, learned, same = train(jnp.array([0, 0.01, 0.01]))
+    assert untrained < 30 and learned > 100 and learned == same
+    np.testing.assert_array_equal(train(jnp.array([jnp.nan, 0.01, jnp.inf])), [np.nan, learned, np.nan])
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_a_users_vmap_lowers_for_accelerators(platform):
+    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), ej.PPOConfig(minibatches=2, eval_every=4096))
+    train = jax.jit(jax.vmap(lambda key: ppo.train(key)[1]["eval_return"]))
+    exported = jax.export.export(train, platforms=[platform])(jax.random.split(KEY, 4))
+    assert exported.out_avals[0].shape == (4, 4)
+    assert "callback" not in exported.mlir_module()
+
+
+def test_a_network_with_wrong_shapes_is_refused():
+    env = Probe(lambda state, action: 1.0)
+    with pytest.raises(ej.InputError, match=r"value of shape \(8, 1\)"):
+        one_step(env, env.default_params, FixedValue(lambda obs: obs[..., :1]))
