@@ -1,0 +1,36 @@
+"""Our side of the throughput comparison: compile, then time one run for each line of input.
+
+equijax_side.py runner NETWORK JSON   what `equijax train` runs; prints its train_seconds
+equijax_side.py vmap NETWORK JSON     a user's own jit(vmap(ppo.train)), its last evaluation included
+"""
+
+import json
+import sys
+import time
+
+import jax
+
+from equijax.experiments.config import resolve
+from equijax.experiments.fleet import Fleet, use_all_cores
+from equijax.experiments.runner import Runner
+from equijax.experiments.setup import set_up
+
+mode, network, work = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+if mode == "runner":
+    use_all_cores()
+# Both tasks have a group of order 2, so half as many channels make an equally wide layer.
+hidden = [units // (1 if network == "mlp" else 2) for units in work.pop("units")]
+config = resolve(network=network, hidden=hidden, activation="tanh", trunk="separate", eval_every=0, lr=3e-4, **work)
+ppo = set_up(config).ppo
+
+if mode == "runner":
+    runner = Runner(ppo, Fleet(config.seeds))
+    for _ in sys.stdin:
+        print(runner.run().train_seconds[-1], flush=True)
+else:
+    keys = jax.random.split(jax.random.key(0), config.seeds)
+    compiled = jax.jit(jax.vmap(ppo.train)).lower(keys).compile()
+    for _ in sys.stdin:
+        started = time.perf_counter()
+        jax.block_until_ready(compiled(keys))
+        print(time.perf_counter() - started, flush=True)

@@ -1,0 +1,39 @@
+"""What each preset learns, on seeds that tuning never saw."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from common import header, row, train_command
+
+# Environment: threshold, evaluation interval, seeds, networks.
+TASKS = {"CartPole-v1": (475, 512, 256, ("equivariant", "mlp", "nullspace", "random"))}
+
+
+def main(envs: list[str] | None = None) -> None:
+    header(
+        "environment",
+        "network",
+        "seeds",
+        "median steps to threshold",
+        "there at the end",
+        "final return, quartiles",
+    )
+    for env in envs or TASKS:
+        threshold, every, seeds, networks = TASKS[env]
+        for network in networks:
+            with tempfile.TemporaryDirectory() as folder:
+                flags = ["--env", env, "--network", network, "--seeds", seeds, "--eval-every", every]
+                subprocess.run(train_command(Path(folder), *flags), check=True, stdout=subprocess.DEVNULL)
+                table = np.genfromtxt(Path(folder, "metrics.csv"), delimiter=",", names=True).reshape(seeds, -1)
+            reached = table["eval_return"] >= threshold
+            first = np.where(reached, table["step"], np.inf).min(axis=1)
+            median = np.quantile(first, 0.5, method="higher")
+            quartiles = ", ".join(f"{value:.1f}" for value in np.percentile(table["eval_return"][:, -1], [25, 50, 75]))
+            row(env, network, seeds, f"{median:,.0f}", f"{reached[:, -1].mean():.1%}", quartiles)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

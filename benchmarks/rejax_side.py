@@ -1,0 +1,66 @@
+"""rejax's side of a comparison. Runs in the peer's environment.
+
+rejax_side.py tuned SEEDS    its tuned CartPole run, from start to end
+rejax_side.py vmap JSON      compile, then time one run for each line of input
+rejax_side.py sharded JSON   the same with one device per core, which rejax does not do by itself
+"""
+
+import json
+import os
+import sys
+import time
+
+import jax
+
+mode, argument = sys.argv[1:]
+if mode == "sharded":
+    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+
+import rejax  # noqa: E402  (the import starts the backend)
+
+
+def tuned(seeds: int) -> None:
+    ppo = rejax.PPO.create(
+        env="CartPole-v1",
+        agent_kwargs={"activation": "tanh"},
+        num_envs=5,
+        num_steps=100,
+        num_epochs=5,
+        num_minibatches=5,
+        learning_rate=7.5e-4,
+        max_grad_norm=0.5,
+        total_timesteps=100_000,
+        eval_freq=100_000,  # one evaluation, the least it can do
+        skip_initial_evaluation=True,
+    )
+    keys = jax.random.split(jax.random.PRNGKey(0), seeds)
+    _, (_, returns) = jax.jit(jax.vmap(ppo.train))(keys) if seeds > 1 else jax.jit(ppo.train)(keys[0])
+    print(float((returns.mean(axis=-1) >= 475).mean()))
+
+
+def serve(work: dict) -> None:
+    ppo = rejax.PPO.create(
+        env=work["env"],
+        agent_kwargs={"activation": "tanh", "hidden_layer_sizes": work["units"]},
+        num_envs=work["num_envs"],
+        num_steps=work["rollout_steps"],
+        num_epochs=work["epochs"],
+        num_minibatches=work["minibatches"],
+        max_grad_norm=0.5,
+        total_timesteps=work["steps"],
+        eval_freq=work["steps"],
+        skip_initial_evaluation=True,
+    ).replace(eval_callback=lambda *_: ())
+    train = jax.vmap(lambda key: jax.tree.leaves(ppo.train(key)[0]))
+    if mode == "sharded":
+        mesh, spec = jax.sharding.Mesh(jax.devices(), "seeds"), jax.P("seeds")
+        train = jax.shard_map(train, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+    keys = jax.random.split(jax.random.PRNGKey(0), work["seeds"])
+    compiled = jax.jit(train).lower(keys).compile()
+    for _ in sys.stdin:
+        started = time.perf_counter()
+        jax.block_until_ready(compiled(keys))
+        print(time.perf_counter() - started, flush=True)
+
+
+tuned(int(argument)) if mode == "tuned" else serve(json.loads(argument))

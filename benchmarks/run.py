@@ -1,0 +1,27 @@
+"""Measure the figures in docs/performance.md and docs/results.md. Run nothing else meanwhile.
+
+uv run benchmarks/run.py [throughput] [command] [library] [learning]
+"""
+
+import argparse
+import os
+import platform
+from importlib import metadata
+
+import command
+import learning
+import library
+import throughput
+
+SECTIONS = {module.__name__: module.main for module in (throughput, command, library, learning)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    sections = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"unknown sections {sorted(unknown)}")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
+    for name in sections:
+        print(f"\n## {name}\n", flush=True)
+        SECTIONS[name]()

@@ -1,0 +1,93 @@
+"""The command line: flags in, exit status out. Nothing heavy is imported until the flags are valid."""
+
+import argparse
+import dataclasses
+import gc
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import tyro
+
+from equijax.errors import InputError
+from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
+
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+_ALIASES = {"--env_id": "--env", "--fcs": "--hidden", "--gain_type": "--init"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainFlags(TrainConfig):
+    """Train many seeds with PPO and write a run folder.
+
+    Settings come from the preset for the environment and network, then --config, then flags. The defaults
+    shown are CartPole's. The paper's --env_id, --fcs and --gain_type stand for --env, --hidden and --init.
+    """
+
+    config: Path | None = None
+    """A TOML file of settings, such as an earlier run's config.toml."""
+    out: Path | None = None
+    """The run folder; a new one under runs/ if None. Another run is never overwritten."""
+
+    def __post_init__(self) -> None:
+        """Flags are checked only once they are merged with the preset and the file."""
+
+
+def train(arguments: Sequence[str]) -> int:
+    """Train many seeds and write a run folder."""
+    arguments = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments]
+    defaults = TrainFlags(**dataclasses.asdict(resolve()))
+    flags = tyro.cli(TrainFlags, args=arguments, default=defaults, prog="equijax train")
+    given = {word[2:].split("=")[0].replace("-", "_").removeprefix("no_") for word in arguments if word[:2] == "--"}
+    settings = read_settings(flags.config.expanduser()) if flags.config else {}
+    config = resolve(**settings | {name: getattr(flags, name) for name in SETTINGS if name in given})
+    name = re.sub(r"[^\w-]+", "-", f"{config.env}-{config.network}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+
+    _start_jax()
+    from equijax.experiments.training_run import train_into
+
+    result = train_into((flags.out or Path("runs", name)).expanduser(), config)
+    return FAILED if len(result.failed_seeds) == config.seeds else DONE
+
+
+COMMANDS = {"train": train}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="equijax", description="Symmetry in reinforcement learning.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.__doc__)
+    name = parser.parse_args(arguments[:1]).command
+    try:
+        return COMMANDS[name](arguments[1:])
+    except InputError as error:
+        print(f"equijax {name}: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print(f"equijax {name}: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _start_jax() -> None:
+    """The process-wide settings that a command may make and a library may not."""
+    # Imports and tracing make millions of objects that all stay alive, so frequent collections find nothing.
+    gc.set_threshold(200_000, 50, 1_000)
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="tensorflow_probability")
+    import jax
+
+    from equijax.experiments.fleet import use_all_cores
+
+    use_all_cores()
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("equijax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,1 @@
+"""Configuring a run, training its seeds on all devices, and its run folder."""

@@ -1,0 +1,62 @@
+import csv
+import json
+
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import equijax as ej
+from equijax.experiments.config import resolve
+from equijax.experiments.fleet import Fleet
+from equijax.experiments.runner import Runner
+from equijax.experiments.setup import set_up
+from equijax.experiments.training_run import train_into
+from probes import Probe
+
+
+@pytest.mark.parametrize(("seeds", "max_group"), [(1, None), (5, None), (5, 2), (37, None), (37, 99)])
+def test_a_fleet_returns_each_seed_once_in_order(seeds, max_group):
+    fleet = Fleet(seeds, max_group=max_group)
+    scale = fleet.jit(lambda seed, factor: {"scaled": seed * factor})
+    gathered = fleet.gather([scale(wave, 3) for wave in fleet.scatter(np.arange(seeds))])
+    assert gathered["scaled"].tolist() == list(range(0, 3 * seeds, 3))
+
+
+def test_a_seed_depends_on_its_number_alone():
+    ppo = set_up(resolve(steps=384, eval_every=256, hidden=(4,))).ppo
+    result = Runner(ppo, Fleet(5, max_group=2)).run(first_seed=10)
+    state, metrics = jax.jit(ppo.train)(jax.random.key(14))
+    for name, values in result.metrics.items():
+        np.testing.assert_allclose(values[4], metrics[name], rtol=0.02, atol=1e-3, err_msg=name)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a[4], b, atol=1e-3), result.states.params, state.params)
+    assert len(set(result.final_returns)) == 5
+
+
+def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):
+    class Unlucky(Probe):
+        """One start in 200 pays NaN, so some of the seeds meet one."""
+
+        def reset_env(self, key, params):
+            obs, state = super().reset_env(key, params)
+            return obs, state.replace(side=jnp.where(jax.random.uniform(key) < 0.005, jnp.nan, 1.0))
+
+    gymnax.register("Unlucky", lambda: Unlucky(lambda state, action: state.side))
+    sizes = {"steps": 64, "num_envs": 4, "rollout_steps": 16, "final_eval_episodes": 16}
+    train_into(tmp_path, resolve(env="Unlucky", network="mlp", hidden=(), seeds=12, **sizes))
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    failed = summary["failed_seeds"]
+    assert 0 < len(failed) < 12
+    assert summary["final_returns"] == [None if seed in failed else 1 for seed in range(12)]
+    assert f"{len(failed)} of 12 seeds turned non-finite" in capsys.readouterr().out
+    rows = csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines())
+    assert [int(row["seed"]) for row in rows if row["eval_return"] == "nan"] == failed
+    with pytest.raises(ej.InputError, match="non-finite"):
+        ej.load_policy(tmp_path, failed[0])
+
+
+def test_a_run_beyond_the_memory_is_refused_and_leaves_nothing(tmp_path):
+    with pytest.raises(ej.InputError, match="GiB of memory"):
+        train_into(tmp_path / "run", resolve(network="mlp", hidden=(2048, 2048), seeds=1_000_000))
+    assert not list(tmp_path.iterdir())
