@@ -30,12 +30,12 @@ def tuned(seeds: int) -> None:
         learning_rate=7.5e-4,
         max_grad_norm=0.5,
         total_timesteps=100_000,
-        eval_freq=100_000,  # one evaluation, the least it can do
+        eval_freq=12_500,  # as many evaluations as our preset; its own config has 100
         skip_initial_evaluation=True,
     )
     keys = jax.random.split(jax.random.PRNGKey(0), seeds)
     _, (_, returns) = jax.jit(jax.vmap(ppo.train))(keys) if seeds > 1 else jax.jit(ppo.train)(keys[0])
-    print(float((returns.mean(axis=-1) >= 475).mean()))
+    print(float((returns.mean(axis=-1)[..., -1] >= 475).mean()))
 
 
 def serve(work: dict) -> None:

@@ -46,7 +46,7 @@ def make_trial(config: TrainConfig, checkpoints: list[int]):
     def returns(seed, rates):
         def period(state, count):
             state, _ = ppo.advance(state, count, rates)
-            return state, ppo.evaluate(state, 32)
+            return state, ppo.evaluate(state, 32)["eval_return"]
 
         return jax.lax.scan(period, ppo.init(jax.random.key(seed)), updates)[1]
 

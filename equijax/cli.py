@@ -1,6 +1,7 @@
 """The command line: flags in, exit status out. Nothing heavy is imported until the flags are valid."""
 
 import argparse
+import atexit
 import dataclasses
 import gc
 import os
@@ -82,6 +83,7 @@ def _start_jax() -> None:
     """The process-wide settings that a command may make and a library may not."""
     # Imports and tracing make millions of objects that all stay alive, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 1_000)
+    atexit.register(gc.freeze)  # likewise the last collections, which take most of a second
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="tensorflow_probability")
     import jax
 

@@ -65,4 +65,7 @@ class Fleet:
             sharded = jax.shard_map(on_device, mesh=mesh, in_specs=(spec, jax.P()), out_specs=spec, check_vma=False)
             return sharded(wave, shared)
 
-        return jax.jit(on_wave, out_shardings=self.sharding, donate_argnums=(0,) if donate else ())
+        # LLVM's higher levels unroll these small loops, which doubles compilation and gains nothing.
+        options = {"xla_backend_optimization_level": 1} if self.on_cpu else None
+        donated = (0,) if donate else ()
+        return jax.jit(on_wave, out_shardings=self.sharding, donate_argnums=donated, compiler_options=options)

@@ -61,16 +61,11 @@ class Runner:
             state_bytes = fleet.waves * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
             _require_memory(2 * state_bytes)
             jobs = [pool.submit(init.compile)]
-            jobs.append(pool.submit(fleet.jit(ppo.advance, donate=True).lower(state, np.int32(0)).compile))
-            episodes = {self._episodes(update) for update in self.config.eval_updates}
-            evaluations = {
-                count: pool.submit(fleet.jit(lambda s, count=count: ppo.evaluate(s, count)).lower(state).compile)
-                for count in sorted(episodes)
-            }
-        self._init, self._advance = (job.result() for job in jobs)
-        self._evaluate = {count: job.result() for count, job in evaluations.items()}
+            for function in (fleet.jit(ppo.advance, donate=True), fleet.jit(ppo.evaluate)):
+                jobs.append(pool.submit(function.lower(state, np.int32(0)).compile))
+        self._init, self._advance, self._evaluate = (job.result() for job in jobs)
         if fleet.on_cpu:
-            programs = [self._advance, *self._evaluate.values()]
+            programs = (self._advance, self._evaluate)
             scratch_bytes = max(program.memory_analysis().temp_size_in_bytes for program in programs)
             _require_memory(state_bytes + len(fleet.devices) * scratch_bytes)
         self.compile_seconds = time.perf_counter() - started
@@ -84,7 +79,8 @@ class Runner:
         seconds, done, started = [], 0, time.perf_counter()
         waves = [self._init(wave) for wave in fleet.scatter(seeds)]
         diagnostics: list[Any] = [None] * len(waves)
-        for due in config.eval_updates:
+        for period, episodes in config.periods:
+            due = done + period
             while updates := min(stride, due - done):
                 for number in range(len(waves)):
                     advanced = self._advance(waves[number], np.int32(updates))
@@ -92,22 +88,19 @@ class Runner:
                     report((done + updates * (number + 1) / len(waves)) / config.updates, None)
                 done += updates
             seconds.append(time.perf_counter() - started)
-            returns = fleet.gather([self._evaluate[self._episodes(due)](wave) for wave in waves])
-            rows.append({"eval_return": returns, **fleet.gather(diagnostics)})
-            report(done / config.updates, returns)
+            evaluation = fleet.gather([self._evaluate(wave, np.int32(episodes)) for wave in waves])
+            rows.append(evaluation | fleet.gather(diagnostics))
+            report(done / config.updates, evaluation["eval_return"])
             started = time.perf_counter()
         return Result(
             seeds=seeds,
             states=fleet.gather(waves),
             steps=np.array(config.eval_updates) * config.batch_size,
-            metrics={name: np.stack([row[name] for row in rows], axis=1) for name in ("eval_return", *DIAGNOSTICS)},
+            metrics={name: np.stack([row[name] for row in rows], axis=1) for name in (*evaluation, *DIAGNOSTICS)},
             train_seconds=np.cumsum(seconds),
             compile_seconds=self.compile_seconds,
             devices=[device.device_kind for device in fleet.devices],
         )
-
-    def _episodes(self, update: int) -> int:
-        return self.config.final_eval_episodes if update == self.config.updates else self.config.eval_episodes
 
 
 def _require_memory(needed: int) -> None:

@@ -43,10 +43,12 @@ def linear(basis: Basis, kernel: list[jax.Array], bias_basis: Basis, bias: list[
         y = matmul(jnp.concatenate(inputs, axis=-1), matrix)
         # Added before the transform back, a bias costs one pass over the batch, not one per plane.
         outputs.append((band, _add_bias(y, bias) if band.invariant else y))
-    leading_shape = x[0][0].shape[:-1]
-    if bias and not any(band.invariant for band in bands(basis)):
-        outputs.append((bands(bias_basis)[0], jnp.broadcast_to(bias[0][0], (*leading_shape, bias[0].size))))
-    return _synthesize(basis.rep_out, outputs)
+    shape = x[0][0].shape[:-1]
+    planes = _synthesize(basis.rep_out, outputs, shape)
+    if not bias or any(band.invariant for band in bands(basis)):
+        return planes
+    rows = _synthesize(basis.rep_out, [(bands(bias_basis)[0], bias[0])], (1,))
+    return jax.tree.map(lambda plane, row: _add_bias(plane, [row]), planes, rows)
 
 
 def matmul(x: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -60,7 +62,7 @@ def _add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
     return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
 
 
-def _synthesize(rep: Rep, outputs: list[tuple[Band, jax.Array]]) -> Planes:
+def _synthesize(rep: Rep, outputs: list[tuple[Band, jax.Array]], leading_shape: tuple[int, ...]) -> Planes:
     """Transform each band's output back to planes, and sum them."""
     pieces: list[list[jax.Array]] = [[] for _ in rep.parts]
     for band, y in outputs:
@@ -71,7 +73,7 @@ def _synthesize(rep: Rep, outputs: list[tuple[Band, jax.Array]]) -> Planes:
     return [
         [combine(row, own) for row in np.hstack([band.synthesis[number] for band, _ in outputs])]
         if own
-        else [jnp.zeros_like(y, shape=(*y.shape[:-1], part.channels))] * part.block.dim
+        else [jnp.zeros((*leading_shape, part.channels))] * part.block.dim
         for number, (part, own) in enumerate(zip(rep.parts, pieces, strict=True))
     ]
 

@@ -9,7 +9,7 @@ from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
 from equijax.functional.dense import expand, linear
-from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
+from equijax.functional.initializers import Initializer, InitName, named_initializer
 from equijax.functional.planes import Features
 from equijax.linen.module import Module
 
@@ -59,13 +59,11 @@ class Dense(Module):
         basis, bias_basis = self._bases()
         planar = isinstance(x, list)
 
-        def learned(name: str, basis: Basis, initializer: Initializer) -> list[jax.Array]:
-            coefficients = self.param(name, initial_coefficients, basis, initializer) if basis.rank else jnp.zeros(0)
-            return expand(basis, coefficients, planar)
-
         def weights() -> tuple[list[jax.Array], list[jax.Array]]:
-            kernel = learned("kernel", basis, self._kernel_initializer())
-            return kernel, learned("bias", bias_basis, self.bias_init) if self.use_bias and bias_basis.rank else []
+            kernel = expand(basis, self.coefficients("kernel", basis, self._kernel_initializer()), planar)
+            if not (self.use_bias and bias_basis.rank):
+                return kernel, []
+            return kernel, expand(bias_basis, self.coefficients("bias", bias_basis, self.bias_init), planar)
 
         kernel, bias = self.expanded("planar" if planar else "full", weights)
         return linear(basis, kernel, bias_basis, bias, x)

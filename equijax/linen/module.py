@@ -5,9 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 
+from equijax.algebra.basis import Basis
 from equijax.errors import InputError
 from equijax.flax_collections import EXPANDED
+from equijax.functional.initializers import Initializer, initial_coefficients
 
 Weights = TypeVar("Weights")
 
@@ -29,6 +33,17 @@ class Module(nn.Module):
             construct(self, *args, **kwargs)
 
         cls.__init__ = __init__  # type: ignore[method-assign]
+
+    @nn.nowrap
+    def coefficients(self, name: str, basis: Basis, initializer: Initializer) -> jax.Array:
+        """The parameter that holds a basis' coefficients. A basis of rank 0 has none."""
+        if not basis.rank:
+            return jnp.zeros(0)
+        stored = self.get_variable("params", name)
+        # Flax would check the shape by tracing the initialiser again, in every call.
+        if getattr(stored, "shape", None) == (basis.rank,):
+            return stored
+        return self.param(name, initial_coefficients, basis, initializer)
 
     @nn.nowrap
     def expanded(self, name: str, derive: Callable[[], Weights]) -> Weights:

@@ -1,5 +1,6 @@
 """PPO's settings. Imports no JAX."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -65,9 +66,9 @@ class PPOConfig:
     eval_every: int = 0
     """Steps between evaluations, each at the end of an update. 0 evaluates only at the end."""
     eval_episodes: int = 16
-    """Episodes in each evaluation but the last."""
+    """Episodes in each evaluation but the last. They run side by side."""
     final_eval_episodes: int = 128
-    """Episodes in the last evaluation."""
+    """Episodes in the last evaluation, rounded up to a multiple of eval_episodes."""
 
     def __post_init__(self) -> None:
         require_integer("steps", self.steps, most=MAX_STEPS)
@@ -106,6 +107,14 @@ class PPOConfig:
         every = max(self.eval_every or MAX_STEPS, self.batch_size)
         due = range(every, (self.updates - 1) * self.batch_size + 1, every)
         return [*(math.ceil(step / self.batch_size) for step in due), self.updates]
+
+    @property
+    def periods(self) -> list[tuple[int, int]]:
+        """For each evaluation: the updates since the one before, and its episodes."""
+        return [
+            (end - start, self.final_eval_episodes if end == self.updates else self.eval_episodes)
+            for start, end in itertools.pairwise([0, *self.eval_updates])
+        ]
 
     def rates(self, overrides: Mapping[str, Any] | Rates | None = None) -> Rates:
         """These settings' rates, with some of them replaced."""

@@ -111,34 +111,33 @@ class PPO:
         start = (state, dict.fromkeys(DIAGNOSTICS, jnp.zeros(())))
         return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
 
-    def evaluate(self, state: TrainState, episodes: int | None = None) -> jax.Array:
-        """The mean return of whole episodes with sampled actions; NaN if the network is not finite."""
-        episodes = episodes or self.config.final_eval_episodes
-        returns = episode_returns(self.simulator, state.variables, _keys(state)[2], episodes)
+    def evaluate(self, state: TrainState, episodes: Any = None) -> Metrics:
+        """`eval_return`, the mean return of whole episodes with sampled actions; NaN if the network is not finite.
+
+        Episodes run `eval_episodes` at a time, so their number may be traced, and is rounded up to a multiple.
+        """
+        size, key = self.config.eval_episodes, _keys(state)[2]
+        rounds = -(-(self.config.final_eval_episodes if episodes is None else episodes) // size)
+
+        def play(number: jax.Array, total: jax.Array) -> jax.Array:
+            return (
+                total + episode_returns(self.simulator, state.variables, jax.random.fold_in(key, number), size).mean()
+            )
+
+        mean = jax.lax.fori_loop(0, rounds, play, jnp.float32(0)) / rounds
         finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.variables)])).all()
-        return jnp.where(finite, returns.mean(), jnp.nan)
+        return {"eval_return": jnp.where(finite, mean, jnp.nan)}
 
     def train(self, key: jax.Array, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
-        """A whole run. Metrics have one entry per evaluation: `step`, `eval_return` and the `DIAGNOSTICS`."""
-        config = self.config
-        ends = np.array(config.eval_updates, np.int32)
+        """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the `DIAGNOSTICS`."""
 
-        def period(state: TrainState, bounds: Any) -> tuple[TrainState, Metrics]:
-            state, metrics = self.advance(state, bounds[1] - bounds[0], rates)
-            # The last evaluation is a larger one. Unbatched bounds keep this a real branch under vmap.
-            interim = len(ends) > 1 and jax.lax.cond(
-                bounds[1] < ends[-1],
-                lambda: self.evaluate(state, config.eval_episodes),
-                lambda: jnp.float32(0),
-            )
-            return state, {
-                **metrics,
-                "eval_return": jnp.float32(interim),
-                "step": bounds[1] * config.batch_size,
-            }
+        def period(state: TrainState, plan: Any) -> tuple[TrainState, Metrics]:
+            updates, episodes = plan
+            state, diagnostics = self.advance(state, updates, rates)
+            step = state.updates * self.config.batch_size
+            return state, {"step": step, **self.evaluate(state, episodes), **diagnostics}
 
-        state, metrics = jax.lax.scan(period, self.init(key), np.stack([np.r_[0, ends[:-1]], ends], 1).astype(np.int32))
-        return state, {**metrics, "eval_return": metrics["eval_return"].at[-1].set(self.evaluate(state))}
+        return jax.lax.scan(period, self.init(key), np.array(self.config.periods, np.int32))
 
     def policy(self, state: TrainState) -> Policy:
         """The policy in one seed's state."""
