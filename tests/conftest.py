@@ -4,8 +4,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Tests spend most of their time compiling. The commands that they start inherit this too.
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=1"
 jax.config.update("jax_num_cpu_devices", 2)
-jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -18,3 +19,11 @@ def compilation_cache(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("compiled"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
+
+
+@pytest.fixture(autouse=True)
+def no_rank_promotion(request):
+    """An error in the layers' tests. Above them, distrax and gymnax rely on it."""
+    strict = request.path.parent.name in ("algebra", "functional", "linen")
+    with jax.numpy_rank_promotion("raise" if strict else "allow"):
+        yield

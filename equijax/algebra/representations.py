@@ -84,16 +84,6 @@ class Rep:
         """(generators, dim, dim)."""
         return self._assemble(self.group.generators)
 
-    @property
-    def is_signed_permutation(self) -> bool:
-        """Whether every element only moves features and flips their signs."""
-        return all(part.block.moves is not None for part in self.parts)
-
-    @property
-    def is_permutation(self) -> bool:
-        """Whether every element only moves features."""
-        return self.is_signed_permutation and all((part.block.generators >= 0).all() for part in self.parts)
-
     @cached_property
     def feature_order(self) -> np.ndarray:
         """(dim,): the indices that put features, concatenated part by part, back in their places."""

@@ -39,7 +39,7 @@ class Module(nn.Module):
         """The parameter that holds a basis' coefficients. A basis of rank 0 has none."""
         if not basis.rank:
             return jnp.zeros(0)
-        stored = self.get_variable("params", name)
+        stored: Any = self.get_variable("params", name)
         # Flax would check the shape by tracing the initialiser again, in every call.
         if getattr(stored, "shape", None) == (basis.rank,):
             return stored

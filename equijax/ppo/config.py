@@ -24,6 +24,7 @@ class Rates(NamedTuple):
     clip: Any
     value_coef: Any
     entropy_coef: Any
+    mirror_loss: Any
     max_grad_norm: Any
 
 
@@ -44,7 +45,7 @@ class PPOConfig:
     lr: float = 0.005
     """Adam's learning rate."""
     critic_lr_scale: float = 4.0
-    """Multiplies the learning rate of a separate critic."""
+    """Multiplies the learning rate of the layers that only the value uses."""
     schedule: Schedule = "linear"
     """Whether the learning rate falls linearly to 0 over the run."""
     gamma: float = 0.98
@@ -57,6 +58,8 @@ class PPOConfig:
     """The weight of the value loss, which is half the mean squared error."""
     entropy_coef: float = 0.0
     """The weight of the entropy bonus."""
+    mirror_loss: float = 0.0
+    """The weight of the mirror loss, which pulls a policy towards its symmetry."""
     max_grad_norm: float = 0.5
     """Longer gradients are scaled down to this norm."""
     normalize_advantages: bool = True
@@ -78,7 +81,7 @@ class PPOConfig:
         require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
         require_integer("eval_episodes", self.eval_episodes, least=16, most=2**16)
         require_integer("final_eval_episodes", self.final_eval_episodes, least=16, most=2**16)
-        for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef"):
+        for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef", "mirror_loss"):
             require_number(name, getattr(self, name), 0)
         for name in ("clip", "max_grad_norm"):
             require_number(name, getattr(self, name), 0, strict=True)

@@ -13,7 +13,7 @@ from equijax.ppo.config import PPOConfig, Rates
 from equijax.ppo.losses import Batch, Terms
 
 CRITIC = "critic"
-"""Parameters under a module of this name learn at `critic_lr_scale` times the rate."""
+"""Parameters under a module whose name starts with this learn at `critic_lr_scale` times the rate."""
 
 
 def initial_optimizer_state(params: Any, config: PPOConfig) -> optax.OptState:
@@ -28,33 +28,40 @@ def learn(
     key: jax.Array,
     config: PPOConfig,
     rates: Rates,
+    augment: Callable[[Batch, jax.Array], Batch] | None = None,
 ) -> tuple[Any, optax.OptState, Terms]:
-    """Minimise `loss(params, minibatch)`. The terms that come back are means over all gradient steps."""
+    """Minimise `loss(params, minibatch)`. The terms that come back are means over all gradient steps.
+
+    `augment` may lengthen a minibatch. The terms then cover only as many samples as it had.
+    """
     # One flat vector makes the optimiser a few kernels, however many layers there are.
     flat, unflatten = ravel_pytree(params)
     optimizer = _optimizer(params, config, rates)
     rows = None if config.minibatches == 1 else _shuffled_rows(key, config)
 
-    def descend(carry: Any, rows: jax.Array | None) -> Any:
+    def descend(carry: Any, drawn: Any) -> Any:
+        rows, key = drawn
         flat, optimizer_state, totals = carry
-        minibatch = (
-            batch
-            if rows is None
-            else jax.tree.map(lambda x: x.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False), batch)
-        )
+        minibatch = batch if rows is None else jax.tree.map(lambda x: jnp.take(x, rows, axis=0, mode="clip"), batch)
+        minibatch = augment(minibatch, key) if augment else minibatch
         gradient, terms = jax.grad(lambda flat: loss(unflatten(flat), minibatch), has_aux=True)(flat)
         change, optimizer_state = optimizer.update(gradient, optimizer_state)
-        return (flat + change, optimizer_state, totals + jnp.stack(terms)), None
+        return (flat + change, optimizer_state, totals + jnp.stack(terms)[:, : totals.shape[1]]), None
 
     gradient_steps = config.epochs * config.minibatches
+    keys = jax.random.split(jax.random.fold_in(key, 1), gradient_steps) if augment else None
     totals = jnp.zeros((len(Terms._fields), config.batch_size // config.minibatches))
-    (flat, optimizer_state, totals), _ = jax.lax.scan(descend, (flat, optimizer_state, totals), rows, gradient_steps)
+    (flat, optimizer_state, totals), _ = jax.lax.scan(
+        descend, (flat, optimizer_state, totals), (rows, keys), gradient_steps
+    )
     return unflatten(flat), optimizer_state, Terms(*totals.mean(axis=1) / gradient_steps)
 
 
 def _optimizer(params: Any, config: PPOConfig, rates: Rates) -> optax.GradientTransformation:
     leaves = jax.tree.leaves_with_path(params)
-    in_critic = np.concatenate([np.full(leaf.size, jax.tree_util.DictKey(CRITIC) in path) for path, leaf in leaves])
+    in_critic = np.concatenate(
+        [np.full(leaf.size, f"'{CRITIC}" in jax.tree_util.keystr(path)) for path, leaf in leaves]
+    )
     fall = 1 / config.updates if config.schedule == "linear" else 0.0
 
     def remaining(count: Any) -> Any:

@@ -1,9 +1,11 @@
 """A trained policy."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import distrax
 import jax
+import jax.numpy as jnp
 from flax import struct
 
 
@@ -15,22 +17,38 @@ class Policy:
     """
 
     network: Any = struct.field(pytree_node=False)
+    actions: Any = struct.field(pytree_node=False)
+    """Its `act(distribution, key)` gives the environment's action and a log-probability."""
     variables: Any
     value_scale: jax.Array
     """What training divided the rewards by."""
 
     def __call__(self, obs: jax.Array) -> distrax.Distribution:
-        """The distribution of actions."""
+        """The distribution of actions, before any squashing or clipping."""
         return self.network.apply(self.variables, obs)[0]
 
     @jax.jit
     def act(self, obs: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """A sampled action and its log-probability."""
-        distribution = self(obs)
-        sample = distribution.sample(seed=key)
-        return sample, distribution.log_prob(sample)
+        """A sampled action inside the bounds, and its log-probability."""
+        return self.actions.act(self(obs), key)
 
     @jax.jit
     def value(self, obs: jax.Array) -> jax.Array:
         """The expected discounted return, in the environment's reward units."""
         return self.network.apply(self.variables, obs)[1] * self.value_scale
+
+
+@dataclass(frozen=True, eq=False)
+class ClippedActions:
+    """For a network without `actions` of its own: samples, clipped if the action space has bounds."""
+
+    space: Any
+
+    def __call__(self, sample: jax.Array) -> jax.Array:
+        if not hasattr(self.space, "low"):
+            return sample
+        return jnp.clip(sample, *(jnp.broadcast_to(bound, sample.shape) for bound in (self.space.low, self.space.high)))
+
+    def act(self, distribution: distrax.Distribution, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        sample = distribution.sample(seed=key)
+        return self(sample), distribution.log_prob(sample)

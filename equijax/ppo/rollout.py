@@ -41,6 +41,8 @@ class Simulator:
     env: Any
     env_params: Any
     network: Any
+    actions: Any
+    """Called on samples, it gives the environment's actions."""
 
     def reset(self, key: jax.Array, num_envs: int) -> Position:
         position = jax.vmap(lambda key: self.env.reset(key, self.env_params))(jax.random.split(key, num_envs))
@@ -61,7 +63,7 @@ class Simulator:
             noise, keys, fresh = drawn
             distribution, _ = self.network.apply({**variables, **expanded}, position.obs)
             sample = sample_with(distribution, noise)
-            following, *outcome = jax.vmap(self._step)(keys, position.env_state, sample, fresh)
+            following, *outcome = jax.vmap(self._step)(keys, position.env_state, self.actions(sample), fresh)
             return following, Transition(position.obs, sample, distribution.log_prob(sample), *outcome)
 
         return jax.lax.scan(step, start, (draw_noise(like, noise_key, steps), jax.random.split(step_key, shape), fresh))

@@ -1,7 +1,8 @@
 """The training loop for one seed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -16,10 +17,12 @@ from equijax.ppo.config import PPOConfig, Rates
 from equijax.ppo.evaluation import episode_returns
 from equijax.ppo.learning import initial_optimizer_state, learn
 from equijax.ppo.losses import Batch, Terms, ppo_loss
-from equijax.ppo.policy import Policy
+from equijax.ppo.policy import ClippedActions, Policy
 from equijax.ppo.rollout import Position, Simulator, Transition
 
 Metrics = dict[str, jax.Array]
+PolicyMeasure = Callable[[Callable[[jax.Array], Any], jax.Array], jax.Array]
+"""From a policy, which maps observations to distributions, and a batch of observations to one number."""
 RateOverrides = Mapping[str, Any] | Rates | None
 
 DIAGNOSTICS = (*Terms._fields, "explained_variance")
@@ -51,6 +54,9 @@ class PPO:
 
     simulator: Simulator
     config: PPOConfig
+    augment: Callable[[Batch, jax.Array], Batch] | None
+    mirror_loss: PolicyMeasure | None
+    monitors: Mapping[str, PolicyMeasure]
 
     def init(self, key: jax.Array) -> TrainState:
         """A fresh network, optimiser and set of environments."""
@@ -94,11 +100,15 @@ class PPO:
         batch = Batch(*map(_merge_time_and_envs, (steps.obs, steps.sample, steps.log_prob, advantages, targets)))
 
         def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, Terms]:
-            distribution, value = network.apply({**variables, "params": params}, minibatch.obs)
-            return ppo_loss(distribution, value, minibatch, rates)
+            apply = partial(network.apply, {**variables, "params": params})
+            distribution, value = apply(minibatch.obs)
+            total, terms = ppo_loss(distribution, value, minibatch, rates)
+            if self.mirror_loss:
+                total += rates.mirror_loss * self.mirror_loss(lambda obs: apply(obs)[0], minibatch.obs)
+            return total, terms
 
         params, optimizer_state, terms = learn(
-            loss, state.params, state.optimizer_state, batch, shuffle_key, config, rates
+            loss, state.params, state.optimizer_state, batch, shuffle_key, config, rates, self.augment
         )
         # Statistics move only now, so that the first probability ratio is exactly 1.
         statistics = network.apply(variables, batch.obs, mutable=[STATISTICS])[1] if STATISTICS in variables else {}
@@ -112,21 +122,22 @@ class PPO:
         return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
 
     def evaluate(self, state: TrainState, episodes: Any = None) -> Metrics:
-        """`eval_return`, the mean return of whole episodes with sampled actions; NaN if the network is not finite.
+        """`eval_return`, the mean return of whole episodes with sampled actions, and the monitors.
 
         Episodes run `eval_episodes` at a time, so their number may be traced, and is rounded up to a multiple.
+        Every metric is NaN if the network is not finite.
         """
         size, key = self.config.eval_episodes, _keys(state)[2]
         rounds = -(-(self.config.final_eval_episodes if episodes is None else episodes) // size)
 
-        def play(number: jax.Array, total: jax.Array) -> jax.Array:
-            return (
-                total + episode_returns(self.simulator, state.variables, jax.random.fold_in(key, number), size).mean()
-            )
+        def play(number: jax.Array, totals: Metrics) -> Metrics:
+            returns, obs = episode_returns(self.simulator, state.variables, jax.random.fold_in(key, number), size)
+            measured = {name: monitor(self.policy(state), obs) for name, monitor in self.monitors.items()}
+            return jax.tree.map(jnp.add, totals, {"eval_return": returns.mean(), **measured})
 
-        mean = jax.lax.fori_loop(0, rounds, play, jnp.float32(0)) / rounds
+        totals = jax.lax.fori_loop(0, rounds, play, dict.fromkeys(("eval_return", *self.monitors), jnp.float32(0)))
         finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.variables)])).all()
-        return {"eval_return": jnp.where(finite, mean, jnp.nan)}
+        return {name: jnp.where(finite, total / rounds, jnp.nan) for name, total in totals.items()}
 
     def train(self, key: jax.Array, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
         """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the `DIAGNOSTICS`."""
@@ -141,7 +152,7 @@ class PPO:
 
     def policy(self, state: TrainState) -> Policy:
         """The policy in one seed's state."""
-        return Policy(self.simulator.network, state.variables, state.return_scale.scale)
+        return Policy(self.simulator.network, self.simulator.actions, state.variables, state.return_scale.scale)
 
     def _values(self, variables: Any, steps: Transition) -> tuple[jax.Array, jax.Array]:
         """(time, envs) values of each step's observation and of what it led to."""
@@ -164,9 +175,28 @@ class PPO:
         return values[:-1], jax.lax.while_loop(lambda carry: carry[1].any(), bootstrap, start)[0]
 
 
-def make_ppo(env: Any, env_params: Any, network: nn.Module, config: PPOConfig | None = None) -> PPO:
-    """PPO for a gymnax environment and any Linen module that maps observations to (distribution, value)."""
-    return PPO(Simulator(env, env_params, network), config or PPOConfig())
+def make_ppo(
+    env: Any,
+    env_params: Any,
+    network: nn.Module,
+    config: PPOConfig | None = None,
+    *,
+    augment: Callable[[Batch, jax.Array], Batch] | None = None,
+    mirror_loss: PolicyMeasure | None = None,
+    monitors: Mapping[str, PolicyMeasure] | None = None,
+) -> PPO:
+    """PPO for a gymnax environment and any Linen module that maps observations to (distribution, value).
+
+    Args:
+        augment: Transforms each minibatch, given a key.
+        mirror_loss: Added to the loss on each minibatch, times `config.mirror_loss`.
+        monitors: Further metrics, measured at each evaluation on observations from its episodes.
+    """
+    config = config or PPOConfig()
+    if config.mirror_loss and mirror_loss is None:
+        raise InputError("config.mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) too.")
+    actions = getattr(network, "actions", None) or ClippedActions(env.action_space(env_params))
+    return PPO(Simulator(env, env_params, network, actions), config, augment, mirror_loss, monitors or {})
 
 
 def _keys(state: TrainState) -> jax.Array:

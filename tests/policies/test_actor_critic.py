@@ -33,7 +33,12 @@ def test_the_papers_parameter_counts(kind, hidden, count):
 @pytest.mark.parametrize("symmetry", [ej.Symmetry(STATE, SWAP), symmetry_of_a_square(C4), symmetry_of_a_square(D4)])
 @pytest.mark.parametrize(
     "options",
-    [{"hidden": (16, 12)}, {"hidden": [3, 2, 5], "trunk": "shared", "activation": "relu"}, {"hidden": ()}],
+    [
+        {"hidden": (16, 12)},
+        {"hidden": [3, 2, 5], "trunk": "shared", "activation": "relu"},
+        {"hidden": ()},
+        {"hidden": (6,), "kind": "averaged"},
+    ],
 )
 def test_policy_is_equivariant_and_value_invariant(symmetry, options):
     network = ej.ActorCritic(symmetry, spaces.Discrete(symmetry.action.dim), **options)
@@ -61,7 +66,7 @@ def test_mlp_matches_numpy_and_flattens_images():
     network = ej.ActorCritic(None, spaces.Discrete(3), kind="mlp", hidden=(5,), trunk="shared", obs_ndim=2)
     obs = normal(7, 2, 3)
     variables = random_variables(network, obs)
-    layers = variables["params"]["trunk"]
+    layers = {name: layer for module in variables["params"].values() for name, layer in module.items()}
     hidden = np.tanh(obs.reshape(7, 6) @ layers["hidden_0"]["kernel"] + layers["hidden_0"]["bias"])
     odds = np.exp(hidden @ layers["logits"]["kernel"] + layers["logits"]["bias"])
     distribution, value = network.apply(variables, obs)

@@ -18,7 +18,7 @@ VARIABLES = NETWORK.init(KEY, jnp.ones(4))
 
 
 def unroll(env, params, steps=40):
-    simulator = Simulator(env, params, NETWORK)
+    simulator = Simulator(env, params, NETWORK, jnp.asarray)
     return jax.jit(lambda: simulator.unroll(VARIABLES, simulator.reset(KEY, 3), KEY, steps)[1])()
 
 
@@ -30,7 +30,7 @@ def test_a_time_limit_of_7_gives_episodes_of_7(wrap):
     np.testing.assert_allclose(steps.next_obs[:6], steps.obs[1:7], atol=1e-7)
     assert (steps.next_obs[6] != steps.obs[7]).all()
     assert len(np.unique(steps.obs[::7, :, 0])) == 6 * 3, "every episode has a start of its own"
-    assert episode_returns(Simulator(env, params, NETWORK), VARIABLES, KEY, 16).tolist() == [7] * 16
+    assert episode_returns(Simulator(env, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [7] * 16
 
 
 def test_resets_drawn_ahead_give_the_steps_of_gymnax_itself():
@@ -56,7 +56,9 @@ def test_a_subclass_with_its_own_step_is_never_bypassed():
 
 def test_evaluation_counts_long_episodes_in_full():
     params = PARAMS.replace(max_steps_in_episode=83, theta_threshold_radians=1e9, x_threshold=1e9)
-    assert episode_returns(Simulator(CARTPOLE, params, NETWORK), VARIABLES, KEY, 16).tolist() == [83] * 16
+    assert (
+        episode_returns(Simulator(CARTPOLE, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [83] * 16
+    )
 
 
 def test_noise_drawn_ahead_gives_the_distribution():

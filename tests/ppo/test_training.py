@@ -1,3 +1,5 @@
+import distrax
+import flax.linen as nn
 import gymnax
 import jax
 import jax.numpy as jnp
@@ -104,3 +106,38 @@ def test_a_network_with_wrong_shapes_is_refused():
     env = Probe(lambda state, action: 1.0)
     with pytest.raises(ej.InputError, match=r"value of shape \(8, 1\)"):
         one_step(env, env.default_params, FixedValue(lambda obs: obs[..., :1]))
+
+
+class Dial(Probe):
+    """Pays most for an action of 1.5 × side, and NaN for one beyond the bounds of ±2."""
+
+    def __init__(self, scale=1.0):
+        super().__init__(lambda s, a: jnp.where(jnp.abs(a) > 2, jnp.nan, -scale * (a - 1.5 * s.side) ** 2)[0])
+
+    def action_space(self, params):
+        return gymnax.environments.spaces.Box(-2.0, 2.0, (1,))
+
+
+@pytest.mark.parametrize(
+    ("options", "reward_scale"),
+    [({}, 1e6), ({"std": "state", "squash": True}, 1e-6), ({"std": "softplus", "mean": "tanh"}, 1)],
+)
+def test_gaussian_policies_find_the_best_action_at_any_reward_scale(options, reward_scale):
+    env, symmetry = Dial(reward_scale), ej.Symmetry(SYMMETRY.obs, SIGN)
+    network = ej.ActorCritic(symmetry, env.action_space(None), hidden=(8,), **options)
+    ppo = ej.make_ppo(env, env.default_params, network, ej.PPOConfig(steps=8192, clip=0.2))
+    state, metrics = jax.jit(ppo.train)(KEY)
+    actions, _ = ppo.policy(state).act(jnp.tile(BOTH_SIDES, (100, 1)), KEY)
+    np.testing.assert_allclose(actions.reshape(100, 2).mean(axis=0), [-1.5, 1.5], atol=0.1)
+    assert metrics["eval_return"][-1] > -0.1 * reward_scale
+
+
+def test_a_users_samples_are_clipped_for_the_environment_only():
+    class Wide(nn.Module):
+        @nn.compact
+        def __call__(self, obs):
+            mean = nn.Dense(1)(obs) + 3
+            return distrax.MultivariateNormalDiag(mean, jnp.ones_like(mean)), obs[..., 0]
+
+    metrics = one_step(Dial(), Dial().default_params, Wide(), epochs=1)
+    assert np.isfinite(metrics["value_loss"]) and abs(metrics["approx_kl"]) < 1e-6

@@ -1,0 +1,96 @@
+"""Action spaces, described without importing any environment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from equijax.algebra.arrays import signed_permutations
+from equijax.algebra.representations import Rep
+from equijax.errors import InputError, require_integer
+
+
+@dataclass(frozen=True)
+class Discrete:
+    """A choice among `n` actions."""
+
+    n: int
+
+    @property
+    def dim(self) -> int:
+        return self.n
+
+    def require_preserved_by(self, rep: Rep) -> None:
+        if rep.dim != self.n:
+            raise InputError(f"The symmetry must permute the {self.n} discrete actions, but its action is {rep}.")
+        for number, matrix in enumerate(rep.generators):
+            if not (signed_permutations(matrix) and (matrix >= 0).all()):
+                raise InputError(
+                    f"Generator {number} must permute the discrete actions, without signs or mixing. "
+                    "Give it only an action_permutation, or a permutation matrix."
+                )
+
+
+@dataclass(frozen=True)
+class Box:
+    """Real actions of some shape, with flattened bounds that may be infinite."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def dim(self) -> int:
+        return len(self.low)
+
+    @property
+    def bounded(self) -> np.ndarray:
+        """(dim,): whether both of an axis' bounds are finite."""
+        return np.isfinite(self.low) & np.isfinite(self.high)
+
+    @property
+    def center(self) -> np.ndarray:
+        """(dim,): the middle of each bounded axis, and otherwise the point of the axis nearest to 0."""
+        middle = np.where(self.bounded, [self.low, self.high], 0).mean(axis=0)
+        return np.clip(middle, self.low, self.high)
+
+    @property
+    def radius(self) -> np.ndarray:
+        """(dim,): half the length of each bounded axis, and otherwise 1."""
+        length = np.subtract(self.high, self.low)
+        return np.where(self.bounded & (length > 0), length / 2, 1.0)
+
+    def require_preserved_by(self, rep: Rep) -> None:
+        if rep.dim != self.dim:
+            raise InputError(f"The actions have {self.dim} dimensions, but the symmetry's action is {rep}.")
+        bounds = np.array([self.low, self.high])
+        for number, matrix in enumerate(rep.generators):
+            ends = matrix * np.where(matrix != 0, bounds[:, None], 0)
+            moved = np.array([ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)])
+            if wrong := np.flatnonzero(~np.isclose(moved, bounds, rtol=1e-6, atol=0).all(axis=0)).tolist():
+                axis = wrong[0]
+                raise InputError(
+                    f"Generator {number} does not preserve the action bounds: entry {axis} of its action would "
+                    f"span {moved[:, axis].round(6).tolist()}, not {bounds[:, axis].round(6).tolist()}, so clipping "
+                    "would break the symmetry. Correct its action map, or the environment's bounds."
+                )
+
+
+ActionSpace = Discrete | Box
+
+
+def describe_space(space: Any) -> ActionSpace:
+    """A hashable copy of a gymnax or Gymnasium action space."""
+    if isinstance(space, ActionSpace):
+        return space
+    if hasattr(space, "n") and getattr(space, "shape", ()) == ():
+        return Discrete(require_integer("The number of actions", int(space.n)))
+    if not (hasattr(space, "low") and hasattr(space, "high")):
+        raise InputError(f"Expected a Discrete or Box action space, got {type(space).__name__}.")
+    shape = tuple(np.atleast_1d(np.array(space.shape, int)).tolist())
+    bounds = np.array([np.broadcast_to(bound, shape).ravel() for bound in (space.low, space.high)], float)
+    # The largest float32 is how environments commonly write "no bound".
+    low, high = np.where(np.abs(bounds) >= 1e30, np.copysign(np.inf, bounds), bounds)
+    if not low.size or not (low <= high).all():
+        raise InputError(f"A Box needs at least one axis, and low <= high; got {low} and {high}.")
+    return Box(tuple(low.tolist()), tuple(high.tolist()), shape)

@@ -1,0 +1,171 @@
+"""Heads: from a network's last features to a distribution over actions, or to a value."""
+
+import math
+from dataclasses import KW_ONLY
+from functools import cache
+from typing import Any, get_args
+
+import distrax
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.algebra.arrays import frozen
+from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.spaces import Box, Discrete, describe_space
+from equijax.algebra.symmetrizer import Space
+from equijax.errors import InputError, require_choice, require_number
+from equijax.functional.planes import Features, take, to_array
+from equijax.linen.module import Module
+from equijax.policies.actions import ActionMap, per_axis
+from equijax.policies.config import Init, Mean, NetworkConfig, Std
+from equijax.policies.layers import dense, plain
+
+LOG_STD_RANGE = (-20.0, 2.0)
+
+
+class _ActionHead(Module):
+    action_space: Any
+    rep_in: Rep | None = None
+    rep_action: Rep | None = None
+    _: KW_ONLY
+    space: Space = "equivariant"
+    kernel_init: Init = NetworkConfig.init
+    gain: float = NetworkConfig.policy_gain
+
+    def __post_init__(self) -> None:
+        self.action_space = describe_space(self.action_space)
+        if (self.rep_in is None) != (self.rep_action is None):
+            raise InputError("Give a head both rep_in and rep_action, or neither for a plain one.")
+        if self.rep_in and self.rep_action:
+            common_group(self.rep_in, self.rep_action)
+            self.action_space.require_preserved_by(self.rep_action)
+        super().__post_init__()
+
+    @nn.nowrap
+    def _linear(self, name: str, x: Any, rep_out: Rep | None = None) -> jax.Array:
+        rep_in = self.rep_in or plain(x.shape[-1])
+        rep_out = rep_out or self.rep_action or plain(self.action_space.dim)
+        return to_array(rep_out, dense(name, rep_in, rep_out, x, self.space, self.kernel_init, self.gain))
+
+
+class CategoricalHead(_ActionHead):
+    """Maps features (..., rep_in.dim) to a `distrax.Categorical`. Without representations it is a plain head."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.action_space, Discrete):
+            raise InputError("CategoricalHead needs a Discrete action space. Use GaussianHead for a Box.")
+
+    @property
+    def actions(self) -> ActionMap:
+        return ActionMap(self.action_space)
+
+    @nn.compact
+    def __call__(self, x: Features) -> distrax.Categorical:
+        return distrax.Categorical(logits=self._linear("logits", x))
+
+
+class GaussianHead(_ActionHead):
+    """Maps features (..., rep_in.dim) to a Gaussian over flattened actions, before any squashing or clipping.
+
+    `head.actions` turns that into actions. Without representations it is a plain head. With them it is
+    equivariant as a distribution, or refuses to be built. `NetworkConfig` describes `mean`, `std`,
+    `initial_std` and `squash`.
+
+    Attributes:
+        action_space: A Box.
+        rep_in: How the group acts on the features.
+        rep_action: How the group acts on the actions.
+        gain: Multiplies the first weights.
+    """
+
+    _: KW_ONLY
+    mean: Mean = NetworkConfig.mean
+    std: Std = NetworkConfig.std
+    initial_std: float = NetworkConfig.initial_std
+    squash: bool = NetworkConfig.squash
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.action_space, Box):
+            raise InputError("GaussianHead needs a Box action space. Use CategoricalHead for a Discrete one.")
+        require_choice("mean", self.mean, get_args(Mean))
+        require_choice("std", self.std, get_args(Std))
+        require_number("initial_std", self.initial_std, 0, strict=True)
+        if (self.squash or self.mean == "tanh") and not self.action_space.bounded.all():
+            raise InputError("tanh needs finite bounds on every action. Use a linear mean, without squash.")
+        if self.rep_action is not None:
+            deviation_rep(self.rep_action)
+
+    @property
+    def actions(self) -> ActionMap:
+        """`act(distribution, key)`, `log_prob(distribution, sample)`, and by calling it, a sample's action."""
+        return ActionMap(self.action_space, self.squash)
+
+    @nn.compact
+    def __call__(self, x: Features) -> distrax.Independent:
+        box = self.action_space
+        # The layers work in half-widths of the box, so the actions' units do not matter. Squashing adds them itself.
+        center, unit = (0.0, 1.0) if self.squash else (box.center, box.radius)
+        mean = self._linear("mean", x)
+        mean = per_axis(center, mean) + per_axis(unit, mean) * (jnp.tanh(mean) if self.mean == "tanh" else mean)
+
+        rep, feature_of_axis = deviation_rep(self.rep_action or plain(box.dim))
+        if self.std == "parameter":
+            orbit_of_feature, orbits = _orbits(rep)
+            learned = self.param("log_std", nn.initializers.constant(math.log(self.initial_std)), (orbits,))
+            std = jnp.exp(take(learned, orbit_of_feature[feature_of_axis]))
+            return gaussian(mean, std * per_axis(unit, std))
+        raw = take(self._linear("std", x, rep), feature_of_axis)
+        if self.std == "state":
+            log_std = raw + per_axis(np.log(self.initial_std * unit), raw)
+            return gaussian(mean, jnp.exp(jnp.clip(log_std, *LOG_STD_RANGE)))
+        offset = self.initial_std + math.log(-math.expm1(-self.initial_std))  # softplus of this is initial_std
+        return gaussian(mean, (jax.nn.softplus(raw + offset) + 1e-6) * per_axis(unit, raw))
+
+
+class ValueHead(nn.Module):
+    """Maps features (..., rep_in.dim) to an invariant value (...)."""
+
+    rep_in: Rep
+    space: Space
+    kernel_init: Init
+
+    @nn.compact
+    def __call__(self, x: Features) -> jax.Array:
+        scalar = trivial(self.rep_in.group)
+        return to_array(scalar, dense("value", self.rep_in, scalar, x, self.space, self.kernel_init))[..., 0]
+
+
+def gaussian(mean: jax.Array, std: jax.Array) -> distrax.Independent:
+    """A diagonal Gaussian that can leave jit, vmap and scan. Without the broadcast, vmap would garble it."""
+    return distrax.Independent(distrax.Normal(mean, jnp.broadcast_to(std, mean.shape)), 1)
+
+
+@cache
+def deviation_rep(rep_action: Rep) -> tuple[Rep, np.ndarray]:
+    """How standard deviations transform, and which of those features each axis of the action takes.
+
+    They follow the action's permutation without its signs. Axes that rotate into each other share one.
+    """
+    reps: list[Rep] = []
+    group, feature_of_axis = rep_action.group, np.empty(rep_action.dim, int)
+    for block, features in rep_action.parts:
+        if not np.allclose(block.generators @ block.generators.swapaxes(1, 2), np.eye(block.dim), atol=1e-9):
+            raise InputError(
+                f"The symmetry stretches or shears the action's axes {features[0].tolist()}, so no diagonal Gaussian "
+                "is equivariant. Rescale the actions so that its matrices are orthogonal."
+            )
+        one = Rep.from_generators(group, np.abs(block.generators)) if block.moves else trivial(group)
+        start = sum(rep.dim for rep in reps)
+        feature_of_axis[features] = start + np.arange(len(features) * one.dim).reshape(len(features), -1)
+        reps.append(len(features) * one)
+    return sum(reps[1:], reps[0]), frozen(feature_of_axis)
+
+
+def _orbits(rep: Rep) -> tuple[np.ndarray, int]:
+    """The number of the block that each feature belongs to, and how many there are."""
+    blocks = [features for part in rep.parts for features in part.features]
+    return np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])[rep.feature_order], len(blocks)

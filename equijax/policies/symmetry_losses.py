@@ -1,0 +1,76 @@
+"""Using a symmetry without building it into the network: plain functions that `make_ppo` takes."""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import distrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.algebra.spaces import Discrete, describe_space
+from equijax.algebra.symmetry import Symmetry
+from equijax.errors import require_choice
+from equijax.policies.actions import per_axis
+from equijax.policies.transforms import aligned_parameters, orbit, orbit_of_samples
+
+Copies = Literal["all", "random"]
+PolicyFunction = Callable[[jax.Array], distrax.Distribution]
+
+
+def augmentation(symmetry: Symmetry, action_space: Any, copies: Copies = "all") -> Callable[[Any, jax.Array], Any]:
+    """`(minibatch, key) -> minibatch`, with every transform of each sample, or one at random in its place.
+
+    A transformed sample keeps its log-probability: that is how likely the transformed policy, which could
+    have collected it, was to act so.
+    """
+    require_choice("copies", copies, get_args(Copies))
+    space = describe_space(action_space)
+    space.require_preserved_by(symmetry.action)
+
+    def augment(batch: Any, key: jax.Array) -> Any:
+        order, size = symmetry.group.order, len(batch.obs)
+        every = jax.tree.map(lambda x: jnp.broadcast_to(x, (order, *x.shape)), batch)._replace(
+            obs=_orbit_of_obs(symmetry, batch.obs), sample=orbit_of_samples(symmetry.action, space, batch.sample)
+        )
+        if copies == "all":
+            return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), every)
+        elements = jax.random.randint(key, (size,), 0, order)
+        return jax.tree.map(lambda x: x[elements, jnp.arange(size)], every)
+
+    return augment
+
+
+def mirror_loss(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunction, jax.Array], jax.Array]:
+    """`(policy, obs) -> loss`: the mean squared difference between π(g·obs) and g·π(obs).
+
+    It compares probabilities, or means and deviations in half-widths of the box.
+    """
+    differences = _differences(symmetry, action_space)
+    return lambda policy, obs: jnp.mean(differences(policy, obs) ** 2)
+
+
+def symmetry_error(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunction, jax.Array], jax.Array]:
+    """`(policy, obs) -> error`: the largest of `mirror_loss`'s differences, averaged over the observations."""
+    differences = _differences(symmetry, action_space)
+    return lambda policy, obs: jnp.abs(differences(policy, obs)).max(axis=(0, 2)).mean()
+
+
+def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunction, jax.Array], jax.Array]:
+    space = describe_space(action_space)
+    space.require_preserved_by(symmetry.action)
+
+    def differences(policy: PolicyFunction, obs: jax.Array) -> jax.Array:
+        """(order − 1, batch, parameters); the identity's zeros only if there is no other element."""
+        parameters = aligned_parameters(symmetry.action, policy(_orbit_of_obs(symmetry, obs)))
+        if isinstance(space, Discrete):
+            parameters = jnp.exp(parameters)
+        else:
+            parameters = parameters / per_axis(np.tile(space.radius, 2), parameters)
+        return parameters[min(1, len(parameters) - 1) :] - parameters[:1]
+
+    return differences
+
+
+def _orbit_of_obs(symmetry: Symmetry, obs: jax.Array) -> jax.Array:
+    return orbit(symmetry.obs, obs.reshape(len(obs), -1).astype(jnp.float32)).reshape(-1, *obs.shape)

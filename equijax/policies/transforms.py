@@ -1,0 +1,57 @@
+"""How a symmetry acts on batches of observations, sampled actions and action distributions."""
+
+from typing import Any
+
+import distrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.algebra.representations import Rep
+from equijax.algebra.spaces import ActionSpace, Discrete
+from equijax.policies.heads import gaussian
+
+
+def transformed(rep: Rep, x: jax.Array, inverse: bool = False) -> jax.Array:
+    """Apply element g, or its inverse, to row g of (order, ..., rep.dim)."""
+    return _multiply(rep.matrices[rep.group.inverses] if inverse else rep.matrices, x)
+
+
+def orbit(rep: Rep, x: jax.Array) -> jax.Array:
+    """(order, ..., rep.dim): every transform of (..., rep.dim), the identity first."""
+    return transformed(rep, jnp.broadcast_to(x, (rep.group.order, *x.shape)))
+
+
+def orbit_of_samples(rep: Rep, space: ActionSpace, samples: jax.Array) -> jax.Array:
+    """Every transform of sampled actions, along a new first axis."""
+    if isinstance(space, Discrete):
+        return jnp.asarray(rep.matrices.argmax(axis=1), samples.dtype)[:, samples]
+    return orbit(rep, samples)
+
+
+def aligned_parameters(rep: Rep, distribution: Any) -> jax.Array:
+    """From the distributions at an `orbit` of observations, the parameters of each g⁻¹·π(g·obs).
+
+    They are log-probabilities, or means followed by deviations. Every row is the same if π is equivariant.
+    """
+    if isinstance(distribution, distrax.Categorical):
+        return transformed(rep, jnp.maximum(distribution.logits, -1e30), inverse=True)
+    normal = distribution.distribution
+    spread = np.zeros_like(rep.matrices)
+    for block, features in rep.parts:  # deviations ignore signs, and are shared among axes that rotate
+        moves = np.abs(block.matrices[rep.group.inverses]) if block.moves else np.full((1, 1, 1), 1 / block.dim)
+        spread[:, features[:, :, None], features[:, None, :]] = moves[:, None]
+    return jnp.concatenate([transformed(rep, normal.loc, inverse=True), _multiply(spread, normal.scale)], axis=-1)
+
+
+def average_over_group(rep: Rep, distribution: Any) -> distrax.Distribution:
+    """An equivariant distribution: the mean of the aligned probabilities, or of the means and the deviations."""
+    parameters = aligned_parameters(rep, distribution)
+    if isinstance(distribution, distrax.Categorical):
+        return distrax.Categorical(logits=jax.nn.logsumexp(parameters, axis=0))
+    return gaussian(*jnp.split(parameters.mean(axis=0), 2, axis=-1))
+
+
+def _multiply(matrices: np.ndarray, x: jax.Array) -> jax.Array:
+    # At a lower precision, even a permutation would round what it moves.
+    return jnp.einsum("gij,g...j->g...i", jnp.asarray(matrices, x.dtype), x, precision="highest")

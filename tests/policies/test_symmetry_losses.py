@@ -1,0 +1,72 @@
+import distrax
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnax.environments import spaces
+
+import equijax as ej
+from equijax.policies.heads import gaussian
+from equijax.ppo.losses import Batch
+from examples import C3, SIGN, SWAP, cartpole_network
+
+KEY = jax.random.key(0)
+SHIFT = ej.Rep.from_permutations(C3, [[1, 2, 0]])
+
+
+def batch_of(obs, sample):
+    numbers = jnp.arange(len(obs), dtype=jnp.float32)
+    return Batch(jnp.asarray(obs, jnp.float32), jnp.asarray(sample), numbers, 10 + numbers, 20 + numbers)
+
+
+def test_augmentation_moves_a_discrete_action_with_its_observation():
+    """The action points at the feature that is 1, and must do so in every copy."""
+    batch = ej.augmentation(ej.Symmetry(SHIFT, SHIFT), spaces.Discrete(3))(
+        batch_of([[1, 0, 0], [0, 0, 1]], [0, 2]), KEY
+    )
+    assert batch.sample.tolist() == batch.obs.argmax(axis=1).tolist() == [0, 2, 2, 1, 1, 0]
+    assert (batch.log_prob.tolist(), batch.target.tolist()) == ([0, 1] * 3, [20, 21] * 3)
+
+
+def test_random_augmentation_transforms_each_sample_by_itself():
+    augment = ej.augmentation(ej.Symmetry(SWAP, SIGN), spaces.Box(-1.0, 1.0, (1,)), "random")
+    batch = augment(batch_of([[1, 0]] * 400, [[0.5]] * 400), KEY)
+    np.testing.assert_array_equal(batch.sample[:, 0], batch.obs[:, 0] - 0.5)
+    assert 160 < batch.obs[:, 0].sum() < 240 and batch.advantage.tolist() == list(range(10, 410))
+
+
+def test_literal_errors():
+    def lopsided(obs):
+        return distrax.Categorical(probs=jnp.broadcast_to(jnp.array([0.7, 0.3]), (*obs.shape[:-1], 2)))
+
+    arguments, obs = (ej.Symmetry(SIGN, SWAP), spaces.Discrete(2)), jnp.array([[1.0], [2.0]])
+    assert ej.symmetry_error(*arguments)(lopsided, obs) == pytest.approx(0.4)
+    assert ej.mirror_loss(*arguments)(lopsided, obs) == pytest.approx(0.16)
+
+    arguments = (ej.Symmetry(SIGN, SIGN), spaces.Box(-4.0, 4.0, (1,)))
+    assert ej.symmetry_error(*arguments)(lambda obs: gaussian(obs + 1, jnp.abs(obs)), obs) == pytest.approx(0.5)
+    assert ej.symmetry_error(*arguments)(lambda obs: gaussian(obs, 3 + obs), obs) == pytest.approx(0.75)
+    assert ej.mirror_loss(*arguments)(lambda obs: gaussian(obs, jnp.abs(obs)), obs) == 0
+
+
+def test_the_mirror_loss_and_augmentation_make_a_plain_policy_more_symmetric():
+    env, params = gymnax.make("CartPole-v1")
+    arguments = (ej.symmetry_of("CartPole-v1"), env.action_space(params))
+
+    def error(coefficients, **extras):
+        monitors = {"error": ej.symmetry_error(*arguments)}
+        network, config = cartpole_network(kind="mlp", hidden=(16,)), ej.PPOConfig(steps=2048, final_eval_episodes=16)
+        ppo = ej.make_ppo(env, params, network, config, monitors=monitors, **extras)
+        train = jax.vmap(lambda key, weight: ppo.train(key, {"mirror_loss": weight})[1]["error"][-1])
+        weights = jnp.repeat(jnp.array(coefficients), 4)
+        return jax.jit(train)(jax.random.split(KEY, len(weights)), weights).reshape(-1, 4).mean(axis=1)
+
+    plain, mirrored = error([0.0, 10.0], mirror_loss=ej.mirror_loss(*arguments))
+    (augmented,) = error([0.0], augment=ej.augmentation(*arguments))
+    assert mirrored < plain / 3 and augmented < plain / 2
+
+
+def test_a_weight_without_a_loss_is_refused():
+    with pytest.raises(ej.InputError, match="Pass mirror_loss"):
+        ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), ej.PPOConfig(mirror_loss=1.0))
