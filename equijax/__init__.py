@@ -13,10 +13,14 @@ if TYPE_CHECKING:
     from equijax.algebra.representations import Rep, regular, trivial
     from equijax.algebra.symmetrizer import symmetrize
     from equijax.algebra.symmetry import Symmetry
+    from equijax.envs.checker.check import check_symmetry
     from equijax.envs.symmetries import symmetry_of
+    from equijax.envs.symmetry_file import read_symmetry
     from equijax.errors import InputError
     from equijax.experiments.run_folder import load_policy
     from equijax.policies.actor_critic import ActorCritic
+    from equijax.policies.heads import CategoricalHead, GaussianHead
+    from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
     from equijax.ppo.config import PPOConfig
     from equijax.ppo.policy import Policy
     from equijax.ppo.training import make_ppo
@@ -28,10 +32,14 @@ _NAMES = {
     "algebra.representations": ["Rep", "regular", "trivial"],
     "algebra.symmetrizer": ["symmetrize"],
     "algebra.symmetry": ["Symmetry"],
+    "envs.checker.check": ["check_symmetry"],
     "envs.symmetries": ["symmetry_of"],
+    "envs.symmetry_file": ["read_symmetry"],
     "errors": ["InputError"],
     "experiments.run_folder": ["load_policy"],
     "policies.actor_critic": ["ActorCritic"],
+    "policies.heads": ["CategoricalHead", "GaussianHead"],
+    "policies.symmetry_losses": ["augmentation", "mirror_loss", "symmetry_error"],
     "ppo.config": ["PPOConfig"],
     "ppo.policy": ["Policy"],
     "ppo.training": ["make_ppo"],

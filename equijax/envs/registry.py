@@ -1,13 +1,123 @@
-"""Making an environment from its name."""
+"""Making an environment from its name, and asking it what it observes."""
 
+import dataclasses
+import importlib
+import sys
+import tomllib
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from equijax.errors import require_choice
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.errors import InputError, require_choice
 
 
-def make_env(name: str) -> tuple[Any, Any]:
-    """A gymnax environment and its parameters."""
+def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
+    """An environment and its parameters, from a gymnax id or `module:factory`, with `name=value` overrides."""
     import gymnax  # late, because the import starts the JAX backend
 
-    require_choice("environment", name, gymnax.registered_envs)
-    return gymnax.make(name)
+    if ":" in name:
+        factory = import_function(name)
+    else:
+        require_choice("environment", name, gymnax.registered_envs)
+    try:
+        made = factory() if ":" in name else gymnax.make(name)
+    except Exception as error:
+        raise InputError(f"Making {name} failed with {describe_exception(error)}.") from error
+    if not (isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step")):
+        raise InputError(f"{name} must return (env, params), as gymnax.make does, but returned {made!r}.")
+    env, params = made
+    for override in overrides:
+        params = _override(params, override)
+    inherits_params = (
+        getattr(type(env), "default_params", None) is gymnax.environments.environment.Environment.default_params
+    )
+    if inherits_params and type(params) is gymnax.EnvParams and params.max_steps_in_episode == 1:
+        raise InputError(
+            f"{name} has no default_params, so gymnax would end every episode after one step. "
+            "Give it params with a max_steps_in_episode."
+        )
+    _try_one_step(name, env, params)
+    return env, params
+
+
+def import_function(name: str) -> Any:
+    """The function that `module:function` names. The module may be in the current directory."""
+    module_name, _, function_name = name.partition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+    except Exception as error:
+        raise InputError(
+            f"Importing {module_name!r} failed with {describe_exception(error)}. "
+            "Write module:function, for a module that is installed or in the current directory."
+        ) from error
+    functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("__")]
+    require_choice(f"function of {module_name}:", function_name, functions)
+    return getattr(module, function_name)
+
+
+def describe_exception(error: Exception) -> str:
+    """One line in place of a traceback: the error, and the last place outside any library that it passed."""
+    library = ("site-packages", "dist-packages", "<frozen", str(Path(__file__).parents[1]), sys.base_prefix + "/lib")
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not any(part in f.filename for part in library)]
+    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}{place}: {(str(error).strip().splitlines() or ['no message'])[0].rstrip('.')}"
+
+
+def observation_shape(env: Any, params: Any) -> tuple[int, ...]:
+    """The shape of a real observation. Declared spaces are not always right."""
+    obs, _ = jax.eval_shape(lambda: env.reset(jax.random.key(0), params))
+    if not hasattr(obs, "shape"):
+        raise InputError(f"An observation must be one array, got a {type(obs).__name__}. Concatenate its parts.")
+    return obs.shape
+
+
+def observation_classes(env: Any, params: Any) -> int:
+    """How many values an observation can take if it is an index, and otherwise 0."""
+    try:
+        return 0 if observation_shape(env, params) else int(getattr(env.observation_space(params), "n", 0))
+    except NotImplementedError:
+        return 0
+
+
+def _override(params: Any, override: str) -> Any:
+    name, _, text = (part.strip() for part in override.partition("="))
+    require_choice("environment parameter", name, [field.name for field in dataclasses.fields(params)])
+    old = np.asarray(getattr(params, name))
+    try:
+        new = np.asarray(tomllib.loads(f"value = {text.lower()}")["value"])
+    except ValueError:
+        new = np.asarray(text)
+    if new.dtype.kind not in ("b" if old.dtype == bool else "iuf") or new.shape != old.shape or np.isnan(new).any():
+        raise InputError(
+            f"Cannot use {override!r}. Write a value like the default: {name}={str(old.tolist()).lower()}."
+        )
+    if name == "max_steps_in_episode" and not 1 <= new < 2**31:
+        raise InputError(f"max_steps_in_episode must be at least 1 and below 2**31, got {text}.")
+    # A whole number keeps the default's type. A fraction is never rounded, even if the default is an int.
+    new = new.astype(old.dtype) if old.dtype.kind == "f" or (new == np.round(new * 1.0)).all() else new
+    return dataclasses.replace(params, **{name: jnp.asarray(new) if new.ndim else new.item()})
+
+
+def _try_one_step(name: str, env: Any, params: Any) -> None:
+    """Trace a reset and a step, so that a faulty environment is named before any long work."""
+
+    def reset_and_step(key: jax.Array) -> Any:
+        _, state = env.reset(key, params)
+        return env.step(key, state, env.action_space(params).sample(key), params)
+
+    try:
+        outcome = jax.eval_shape(lambda: reset_and_step(jax.random.key(0)))
+    except Exception as error:
+        raise InputError(f"A first reset and step of {name} failed with {describe_exception(error)}.") from error
+    if len(outcome) != 6 or "final_observation" not in outcome[-1]:
+        raise InputError(
+            f"{name}'s step must return (obs, state, reward, terminated, truncated, info), with "
+            'info["final_observation"]. Subclass the Environment of gymnax 1.1, and write step_env.'
+        )

@@ -1,0 +1,1 @@
+"""Checking a declared symmetry against paired steps of the real environment."""

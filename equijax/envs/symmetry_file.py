@@ -1,0 +1,96 @@
+"""Symmetry files: one [[generator]] table for each generator. An omitted key means identity."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from equijax.algebra.arrays import as_numbers, signed_permutations
+from equijax.algebra.groups import Group
+from equijax.algebra.spaces import describe_space
+from equijax.algebra.symmetry import Symmetry
+from equijax.envs.registry import observation_classes, observation_shape
+from equijax.errors import InputError, require_choice
+from equijax.toml_files import read_toml
+
+_KEYS = [f"{side}_{form}" for side in ("obs", "action") for form in ("permutation", "signs", "matrix")]
+
+
+def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
+    """The symmetry in a file, checked against the sizes and action bounds of this environment."""
+    path = Path(path).expanduser()
+    content, space = read_toml(path), describe_space(env.action_space(params))
+    tables = content.pop("generator", None)
+    if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
+        found = f", but has {next(iter(content))!r}" if content else ""
+        raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
+    features = observation_classes(env, params) or int(np.prod(observation_shape(env, params)))
+    generators = []
+    for number, table in enumerate(tables):
+        try:
+            for key in table:
+                require_choice("key", key, _KEYS)
+            generators.append((_matrix(table, "obs", features), _matrix(table, "action", space.dim)))
+        except InputError as error:
+            raise InputError(f"{path}, generator {number}: {error}") from None
+    try:
+        symmetry = Symmetry.from_generators(*zip(*generators, strict=True))
+        space.require_preserved_by(symmetry.action)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if symmetry.group.order == 1:
+        raise InputError(f"{path} declares no symmetry: every generator is the identity. Add signs or a permutation.")
+    return symmetry
+
+
+def write_symmetry(path: Path, symmetry: Symmetry) -> None:
+    generators = zip(symmetry.obs.generators, symmetry.action.generators, strict=True)
+    path.write_text("\n".join(table_text(generator_table(*generator)) for generator in generators))
+
+
+def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[Any]]:
+    """A generator in the shortest form that a file allows. The identity is an empty table."""
+    table = {}
+    for side, matrix in (("obs", obs_matrix), ("action", action_matrix)):
+        if not (signed := signed_permutations(matrix)):
+            table[f"{side}_matrix"] = matrix.tolist()
+            continue
+        permutation, signs = signed
+        if (permutation != np.arange(len(matrix))).any():
+            table[f"{side}_permutation"] = permutation.tolist()
+        if (signs < 0).any():
+            table[f"{side}_signs"] = signs.astype(int).tolist()
+    return table
+
+
+def table_text(table: dict[str, list[Any]]) -> str:
+    """A generator's table as TOML, with each list on one line."""
+    return "[[generator]]\n" + "".join(f"{key} = {values}\n" for key, values in table.items())
+
+
+def _matrix(table: dict[str, Any], side: str, size: int) -> np.ndarray:
+    def entry(form: str, default: np.ndarray) -> np.ndarray:
+        key = f"{side}_{form}"
+        values = as_numbers(table.get(key, default), default.ndim, f"{key} to be numbers in the shape {default.shape}")
+        if values.shape != default.shape:
+            have, need = (" × ".join(map(str, array.shape)) for array in (values, default))
+            raise InputError(f"{key} has {have} entries, but the environment needs {need}.")
+        return values
+
+    if f"{side}_matrix" in table:
+        if both := table.keys() & {f"{side}_permutation", f"{side}_signs"}:
+            raise InputError(f"{side}_matrix cannot be combined with {min(both)}. Put both in the matrix.")
+        matrix = entry("matrix", np.eye(size))
+        try:
+            Group.from_matrices([matrix])
+        except InputError as error:
+            raise InputError(f"no power of {side}_matrix is the identity. {error}") from None
+        return matrix
+    permutation, signs = entry("permutation", np.arange(size)), entry("signs", np.ones(size))
+    if missing := np.setdiff1d(np.arange(size), permutation).tolist():
+        repeated = [value for value in permutation.tolist() if (permutation == value).sum() > 1]
+        fault = f"repeats {repeated[0]:g} and lacks" if repeated else "lacks"
+        raise InputError(f"{side}_permutation {fault} {missing[0]}. List each of 0 to {size - 1} exactly once.")
+    if (np.abs(signs) != 1).any():
+        raise InputError(f"{side}_signs has {signs[np.abs(signs) != 1][0]:g}. Each sign is 1 or -1.")
+    return signs[:, None] * np.eye(size)[permutation.astype(int)]

@@ -1,0 +1,67 @@
+import sys
+
+import pytest
+
+import equijax as ej
+from equijax.envs.registry import make_env
+
+
+def test_overrides_keep_the_types_of_the_defaults():
+    _, params = make_env("CartPole-v1", ["gravity=5", "max_steps_in_episode = 1e3", "tau=0.5"])
+    assert repr((params.gravity, params.max_steps_in_episode, params.tau)) == "(5.0, 1000, 0.5)"
+    assert make_env("Acrobot-v1", ["available_torque=[-2, 0, 2]"])[1].available_torque.tolist() == [-2, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("gravitee=1", "Did you mean 'gravity'"),
+        ("gravity", "gravity=9.8"),
+        ("gravity=9,8", "gravity=9.8"),
+        ("gravity=[1]", "gravity=9.8"),
+        ("gravity=nan", "gravity=9.8"),
+        ("max_steps_in_episode=0", "at least 1"),
+    ],
+)
+def test_a_bad_override_is_named(override, message):
+    with pytest.raises(ej.InputError, match=message):
+        make_env("CartPole-v1", [override])
+
+
+FACTORIES = """
+import gymnax
+from gymnax.environments.environment import Environment
+
+def good(): return gymnax.make("Pendulum-v1")
+def only_env(): return good()[0]
+def raises(): return 1 / 0
+def no_params(): return Environment(), gymnax.EnvParams()
+def no_step(): return Environment(), gymnax.EnvParams(max_steps_in_episode=9)
+"""
+
+
+@pytest.fixture
+def factories(tmp_path, monkeypatch):
+    (tmp_path / "my_factories.py").write_text(FACTORIES)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
+def test_a_factory_in_the_current_directory(factories):
+    assert make_env("my_factories:good", ["g=3"])[1].g == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("absent:make", "No module named 'absent'"),
+        ("my_factories:goo", "Did you mean 'good'"),
+        ("my_factories:only_env", r"must return \(env, params\)"),
+        ("my_factories:raises", r"ZeroDivisionError at .*my_factories.py:7"),
+        ("my_factories:no_params", "after one step"),
+        ("my_factories:no_step", "NotImplementedError"),
+    ],
+)
+def test_a_faulty_factory_is_named(factories, name, message):
+    with pytest.raises(ej.InputError, match=message):
+        make_env(name)
