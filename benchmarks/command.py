@@ -12,14 +12,14 @@ from common import HERE, header, rejax_python, row, summary_of, train_command
 ROUNDS = 3
 
 
-def measure(command: list, cache: Path | None = None) -> tuple[float, float, str]:
+def measure(command: list, cache: Path | None = None, expected_status: int = 0) -> tuple[float, float, str]:
     """Seconds, peak memory in GiB, and output."""
     environment = {**os.environ, "PYTHONWARNINGS": "ignore", "JAX_COMPILATION_CACHE_DIR": str(cache or "")}
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) != expected_status:
         raise RuntimeError(f"{command} failed")
     return time.perf_counter() - started, usage.ru_maxrss / 2**20, output
 

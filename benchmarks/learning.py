@@ -9,14 +9,22 @@ import numpy as np
 from common import header, row, train_command
 
 # Environment: threshold, evaluation interval, seeds, networks.
-TASKS = {"CartPole-v1": (475, 512, 256, ("equivariant", "mlp", "nullspace", "random"))}
+TASKS = {
+    "CartPole-v1": (475, 512, 256, ("equivariant", "mlp", "nullspace", "random")),
+    "Acrobot-v1": (-100, 1024, 32, ("equivariant", "mlp")),
+    "Pendulum-v1": (-200, 1024, 32, ("equivariant", "mlp")),
+    "Reacher-misc": (60, 8192, 32, ("equivariant", "mlp")),
+    "Swimmer-misc": (300, 4096, 32, ("equivariant", "mlp")),
+}
 
 
 def main(envs: list[str] | None = None) -> None:
     header(
         "environment",
+        "threshold",
         "network",
         "seeds",
+        "steps",
         "median steps to threshold",
         "there at the end",
         "final return, quartiles",
@@ -32,7 +40,8 @@ def main(envs: list[str] | None = None) -> None:
             first = np.where(reached, table["step"], np.inf).min(axis=1)
             median = np.quantile(first, 0.5, method="higher")
             quartiles = ", ".join(f"{value:.1f}" for value in np.percentile(table["eval_return"][:, -1], [25, 50, 75]))
-            row(env, network, seeds, f"{median:,.0f}", f"{reached[:, -1].mean():.1%}", quartiles)
+            budget, first_step = f"{table['step'].max():,.0f}", f"{median:,.0f}" if median < np.inf else "never"
+            row(env, threshold, network, seeds, budget, first_step, f"{reached[:, -1].mean():.1%}", quartiles)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measure the figures in docs/performance.md and docs/results.md. Run nothing else meanwhile.
 
-uv run benchmarks/run.py [throughput] [command] [library] [learning]
+uv run benchmarks/run.py [throughput] [command] [library] [checker] [learning]
 """
 
 import argparse
@@ -8,12 +8,13 @@ import os
 import platform
 from importlib import metadata
 
+import checker
 import command
 import learning
 import library
 import throughput
 
-SECTIONS = {module.__name__: module.main for module in (throughput, command, library, learning)}
+SECTIONS = {module.__name__: module.main for module in (throughput, command, library, checker, learning)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -15,6 +15,7 @@ WORKLOADS = {
     "CartPole, reference shape": ("CartPole-v1", 16, 51_200, 4, 128, 4, 4, [64, 64]),
     "CartPole, untuned small shape": ("CartPole-v1", 40, 30_720, 16, 32, 3, 2, [32, 32]),
     "CartPole, untuned large shape": ("CartPole-v1", 6, 40_960, 32, 64, 2, 8, [128, 128]),
+    "Pendulum, reference shape": ("Pendulum-v1", 16, 51_200, 4, 128, 4, 4, [64, 64]),
 }
 
 

@@ -2,6 +2,7 @@
 
     uv run benchmarks/tune.py CartPole-v1 equivariant mlp nullspace random
 
+A network such as `equivariant:2` uses the subgroup of that many generators.
 Prints the winner as TOML. Tuning uses seeds from 1,000,000 up; report on lower ones.
 """
 
@@ -14,6 +15,7 @@ import jax
 import numpy as np
 import tomli_w
 
+from equijax.envs.symmetries import KNOWN
 from equijax.experiments.config import TrainConfig
 from equijax.experiments.fleet import CPU_GROUP, Fleet, use_all_cores
 from equijax.experiments.setup import set_up
@@ -40,7 +42,7 @@ def draw_candidates(search: dict, random: np.random.Generator) -> list[tuple[int
 
 def make_trial(config: TrainConfig, checkpoints: list[int]):
     """A function from rates and seeds to the (seeds, checkpoints + 1) evaluations, the last at the end."""
-    ppo = set_up(config).ppo
+    ppo = dataclasses.replace(set_up(config).ppo, monitors={})
     updates = np.diff([0, *(step // config.batch_size for step in checkpoints), config.updates])
 
     def returns(seed, rates):
@@ -71,12 +73,15 @@ def score(returns: np.ndarray, search: dict) -> float:
 
 
 def tune(env: str, network: str, search: dict) -> dict:
+    network, _, generators = network.partition(":")
+    if generators:
+        KNOWN[env] = KNOWN[env]._replace(used=int(generators))
     base = TrainConfig(env=env, network=network)
     symmetry = set_up(base).symmetry
     settings = []
     for shape in search["shapes"]:
         # Shapes give widths in features, so that every network is equally wide.
-        per_channel = 1 if network == "mlp" else symmetry.group.order
+        per_channel = 1 if network in ("mlp", "averaged") else symmetry.group.order
         settings.append({**search["fixed"], **shape, "hidden": tuple(n // per_channel for n in shape["hidden"])})
     trials = [make_trial(dataclasses.replace(base, **shape), search["checkpoints"]) for shape in settings]
 

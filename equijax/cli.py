@@ -16,10 +16,10 @@ from pathlib import Path
 import platformdirs
 import tyro
 
-from equijax.errors import InputError
-from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
+from equijax.errors import InputError, require_integer
+from equijax.experiments.config import SETTINGS, EnvConfig, TrainConfig, read_settings, resolve, tuned_networks
 
-DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE, FAILED, BAD_INPUT, CANNOT_TELL, INTERRUPTED = 0, 1, 2, 3, 130
 
 _ALIASES = {"--env_id": "--env", "--fcs": "--hidden", "--gain_type": "--init"}
 
@@ -43,7 +43,8 @@ class TrainFlags(TrainConfig):
 
 def train(arguments: Sequence[str]) -> int:
     """Train many seeds and write a run folder."""
-    arguments = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments]
+    following = zip(arguments, [*arguments[1:], "--"], strict=False)
+    arguments = [f"{word}=all" if word == "--augment" and after[:2] == "--" else word for word, after in following]
     defaults = TrainFlags(**dataclasses.asdict(resolve()))
     flags = tyro.cli(TrainFlags, args=arguments, default=defaults, prog="equijax train")
     given = {word[2:].split("=")[0].replace("-", "_").removeprefix("no_") for word in arguments if word[:2] == "--"}
@@ -52,13 +53,60 @@ def train(arguments: Sequence[str]) -> int:
     name = re.sub(r"[^\w-]+", "-", f"{config.env}-{config.network}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
 
     _start_jax()
+    from equijax.experiments.checking import BrokenSymmetryError
     from equijax.experiments.training_run import train_into
 
-    result = train_into((flags.out or Path("runs", name)).expanduser(), config)
+    try:
+        result = train_into((flags.out or Path("runs", name)).expanduser(), config)
+    except BrokenSymmetryError as error:
+        print(f"equijax train: {error}", file=sys.stderr)
+        return FAILED
     return FAILED if len(result.failed_seeds) == config.seeds else DONE
 
 
-COMMANDS = {"train": train}
+@dataclass(frozen=True, kw_only=True)
+class CheckFlags(EnvConfig):
+    """Check a symmetry against paired steps of the real environment.
+
+    The exit status is 0 if it passes, 1 if it fails, and 3 if the check cannot tell.
+    """
+
+    seed: int = 0
+    """Chooses the states that are compared."""
+
+
+def check(arguments: Sequence[str]) -> int:
+    """Check a symmetry against the real environment."""
+    flags = tyro.cli(CheckFlags, args=arguments, prog="equijax check")
+    require_integer("seed", flags.seed, least=0)
+    _start_jax()
+    from equijax.envs.registry import make_env
+    from equijax.experiments.checking import check_declared
+
+    report = check_declared(flags, *make_env(flags.env, flags.env_params), flags.seed)
+    print(report)
+    return {"pass": DONE, "fail": FAILED, "cannot tell": CANNOT_TELL}[report.verdict]
+
+
+def envs(arguments: Sequence[str]) -> int:
+    """List the environments, their groups and their tuned presets."""
+    argparse.ArgumentParser(prog="equijax envs", description=envs.__doc__).parse_args(arguments)
+    import gymnax
+    import rich.table
+
+    from equijax.envs.symmetries import KNOWN
+
+    table = rich.table.Table("environment", "group", "tuned presets", box=None)
+    for name in sorted(gymnax.registered_envs, key=lambda name: (name not in KNOWN, name)):
+        known = KNOWN.get(name)
+        group = known and (f"{known.used_name} of {known.name}" if known.used_name else known.name)
+        table.add_row(name, group or "-", ", ".join(tuned_networks(name)) or "-")
+    rich.print(table)
+    print("Without a group, use --network mlp or --symmetry FILE.toml. Without a preset, settings are untuned.")
+    return DONE
+
+
+COMMANDS = {"train": train, "check": check, "envs": envs}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,8 +117,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, command in COMMANDS.items():
         commands.add_parser(name, help=command.__doc__)
     name = parser.parse_args(arguments[:1]).command
+    flags = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments[1:]]
     try:
-        return COMMANDS[name](arguments[1:])
+        return COMMANDS[name](flags)
     except InputError as error:
         print(f"equijax {name}: {error}", file=sys.stderr)
         return BAD_INPUT

@@ -1,24 +1,44 @@
 """The settings of a run: from the preset, then a config file, then flags. Imports no JAX."""
 
 import dataclasses
+import json
 import tomllib
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from equijax.errors import InputError, require_choice, require_integer
 from equijax.policies.config import NetworkConfig
 from equijax.ppo.config import PPOConfig
+from equijax.toml_files import read_toml
+
+Augment = Literal["off", "all", "random"]
 
 MAX_SEEDS = 1_000_000
 _PRESETS = resources.files(__package__) / "presets"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Task:
+class EnvConfig:
+    """An environment and its symmetry."""
+
     env: str = "CartPole-v1"
-    """A gymnax environment's id."""
+    """A gymnax id, or module:factory for a function that returns (env, params)."""
+    env_params: tuple[str, ...] = ()
+    """Overrides of the environment's parameters, each as name=value."""
+    symmetry: str = ""
+    """A TOML file with the symmetry, for an environment that we do not know or in place of ours."""
+    state_map: str = ""
+    """module:function, a map (generator's number, state) -> state for checking hidden or integer state."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Task(EnvConfig):
+    approximate: bool = False
+    """Train on a symmetry file without checking it first."""
+    augment: Augment = "off"
+    """Train on all transformed copies of each minibatch (also plain --augment), or one at random per sample."""
     seeds: int = 16
     """How many seeds to train."""
     seed: int = 0
@@ -35,6 +55,9 @@ class TrainConfig(PPOConfig, NetworkConfig, _Task):
             if field.type in (bool, str) and not isinstance(value, field.type):
                 expected = "true or false" if field.type is bool else "text in quotes"
                 raise InputError(f"{field.name} must be {expected}, got {value!r}.")
+        if not isinstance(self.env_params, tuple) or not all(isinstance(entry, str) for entry in self.env_params):
+            raise InputError(f"env_params must be a table, or a list of name=value texts, got {self.env_params!r}.")
+        require_choice("augment", self.augment, get_args(Augment))
         require_integer("seeds", self.seeds, most=MAX_SEEDS)
         require_integer("seed", self.seed, least=0, most=2**31 - self.seeds)
         NetworkConfig.__post_init__(self)
@@ -57,26 +80,26 @@ def preset(env: str, network: str) -> dict[str, Any]:
     """The top-level settings of the environment's preset file, then those of the network's table in it."""
     files = {file.name: file for file in _PRESETS.iterdir()}
     tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text())
-    return {name: value for name, value in tables.items() if name in SETTINGS} | tables.get(network, {})
+    # Without a table of its own, a network takes that of the one whose widths count the same thing.
+    own = tables.get(network) or tables.get("mlp" if network == "averaged" else "equivariant", {})
+    return {name: value for name, value in tables.items() if name in SETTINGS} | own
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file that a user wrote."""
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Write each setting as name = value.") from None
+def tuned_networks(env: str) -> list[str]:
+    """The networks that have a tuned preset for this environment."""
+    file = _PRESETS / f"{env}.toml"
+    return [name for name in tomllib.loads(file.read_text()) if name not in SETTINGS] if file.is_file() else []
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """The settings in a config file. Names may be spelled with dashes, like the flags."""
+    """The settings in a config file. Names may be spelled with dashes, like the flags. Paths start from its folder."""
     settings: dict[str, Any] = {}
     for spelling, value in read_toml(path).items():
         name = spelling.replace("-", "_")
+        if name == "env_params" and isinstance(value, dict):
+            value = [f"{parameter}={json.dumps(entry, default=str)}" for parameter, entry in value.items()]
+        if name == "symmetry" and value and isinstance(value, str):
+            value = str(path.parent / Path(value).expanduser())
         if isinstance(value, dict):
             raise InputError(f"{path} has a table [{spelling}]. Put every setting at the top level.")
         require_choice(f"setting in {path}:", name, SETTINGS)

@@ -1,10 +1,11 @@
 """network.json: all that is needed to rebuild a network without its environment."""
 
 import dataclasses
+import math
 from typing import Any
 
+from equijax.algebra.spaces import Box, Discrete
 from equijax.algebra.symmetry import Symmetry
-from equijax.policies.actions import Discrete
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 
@@ -14,7 +15,8 @@ def record_of_network(network: ActorCritic, obs_shape: tuple[int, ...]) -> dict[
     return {
         "settings": dataclasses.asdict(network.config),
         "obs_shape": obs_shape,
-        "action_space": dataclasses.asdict(network.action_space),
+        "obs_classes": network.obs_classes,
+        "action_space": _record_of_space(network.action_space),
         "symmetry": symmetry
         and {"obs": symmetry.obs.generators.tolist(), "action": symmetry.action.generators.tolist()},
     }
@@ -23,4 +25,21 @@ def record_of_network(network: ActorCritic, obs_shape: tuple[int, ...]) -> dict[
 def network_from_record(record: dict[str, Any]) -> ActorCritic:
     config = NetworkConfig(**{**record["settings"], "hidden": tuple(record["settings"]["hidden"])})
     symmetry = record["symmetry"] and Symmetry.from_generators(**record["symmetry"])
-    return ActorCritic.from_config(config, symmetry, Discrete(**record["action_space"]), len(record["obs_shape"]))
+    observations = {"obs_ndim": len(record["obs_shape"]), "obs_classes": record["obs_classes"]}
+    return ActorCritic.from_config(config, symmetry, _space_from_record(record["action_space"]), **observations)
+
+
+def _record_of_space(space: Discrete | Box) -> dict[str, Any]:
+    if isinstance(space, Discrete):
+        return {"n": space.n}
+    # JSON has no infinity, so an absent bound is null.
+    low, high = ([bound if math.isfinite(bound) else None for bound in side] for side in (space.low, space.high))
+    return {"low": low, "high": high, "shape": space.shape}
+
+
+def _space_from_record(record: dict[str, Any]) -> Discrete | Box:
+    if "n" in record:
+        return Discrete(record["n"])
+    low = tuple(-math.inf if bound is None else bound for bound in record["low"])
+    high = tuple(math.inf if bound is None else bound for bound in record["high"])
+    return Box(low, high, tuple(record["shape"]))

@@ -17,6 +17,7 @@ import orbax.checkpoint as ocp
 import tomli_w
 from flax import serialization
 
+from equijax.envs.symmetry_file import write_symmetry
 from equijax.errors import InputError
 from equijax.experiments.config import TrainConfig
 from equijax.experiments.network_record import network_from_record, record_of_network
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from equijax.experiments.setup import Experiment
 
 FORMAT_VERSION = 1
+_SYMMETRY = "run_symmetry.toml"
 _CONTENTS = (
     "config.toml",
     "metrics.csv",
@@ -36,6 +38,7 @@ _CONTENTS = (
     "network.json",
     "curve.png",
     "checkpoint",
+    _SYMMETRY,
 )
 _LIBRARIES = ("equijax", "jax", "jaxlib", "flax", "optax", "distrax", "gymnax", "numpy", "orbax-checkpoint")
 
@@ -52,7 +55,8 @@ def claim(folder: Path, config: TrainConfig) -> Iterator[None]:
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "config.toml").open("xb") as file:  # exclusive, so that only one of two racing runs wins
-            tomli_w.dump(dataclasses.asdict(config), file)
+            # The folder keeps its own copy of the symmetry, so that the run can be repeated from it alone.
+            tomli_w.dump(dataclasses.asdict(config) | {"symmetry": config.symmetry and _SYMMETRY}, file)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename or folder}: {error.strerror}. Choose another --out.") from None
     try:
@@ -78,6 +82,8 @@ def write_result(folder: Path, experiment: "Experiment", result: "Result") -> No
         ),
     )
     _write_csv(folder / "timing.csv", ["step", "train_seconds"], zip(result.steps, result.train_seconds, strict=True))
+    if experiment.config.symmetry and experiment.symmetry:
+        write_symmetry(folder / _SYMMETRY, experiment.symmetry)
     _write_json(folder / "network.json", record_of_network(experiment.network, experiment.obs_shape))
     with _checkpointer() as checkpointer:
         checkpointer.save((folder / "checkpoint").resolve(), serialization.to_state_dict(result.states))
@@ -120,7 +126,7 @@ def load_policy(folder: str | Path, seed: int | None = None) -> Policy:
     variables, return_scale = jax.tree.map(
         lambda rows: jnp.asarray(rows[seeds.index(seed)]), (states["variables"], states["return_scale"])
     )
-    return Policy(network, variables, ReturnScale(**return_scale).scale)
+    return Policy(network, network.actions, variables, ReturnScale(**return_scale).scale)
 
 
 def _checkpointer() -> ocp.Checkpointer:

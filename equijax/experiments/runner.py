@@ -96,7 +96,10 @@ class Runner:
             seeds=seeds,
             states=fleet.gather(waves),
             steps=np.array(config.eval_updates) * config.batch_size,
-            metrics={name: np.stack([row[name] for row in rows], axis=1) for name in (*evaluation, *DIAGNOSTICS)},
+            metrics={
+                name: np.stack([row[name] for row in rows], axis=1)
+                for name in dict.fromkeys(("eval_return", *DIAGNOSTICS, *evaluation))
+            },
             train_seconds=np.cumsum(seconds),
             compile_seconds=self.compile_seconds,
             devices=[device.device_kind for device in fleet.devices],

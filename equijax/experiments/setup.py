@@ -1,15 +1,14 @@
-"""From a run's settings to its environment, network and trainer."""
+"""From a run's settings to its environment, symmetry, network and trainer."""
 
-from typing import NamedTuple
-
-import jax
+from typing import Any, NamedTuple
 
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import make_env
-from equijax.envs.symmetries import KNOWN, symmetry_of
+from equijax.envs.registry import make_env, observation_classes, observation_shape
 from equijax.errors import InputError
+from equijax.experiments.checking import declared_symmetry
 from equijax.experiments.config import TrainConfig
 from equijax.policies.actor_critic import ActorCritic
+from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
 
 
@@ -22,10 +21,26 @@ class Experiment(NamedTuple):
 
 
 def set_up(config: TrainConfig) -> Experiment:
-    env, env_params = make_env(config.env)
-    symmetry = symmetry_of(config.env) if config.env in KNOWN else None
-    if symmetry is None and config.network != "mlp":
-        raise InputError(f"No symmetry is known for {config.env}. Train a plain network with --network mlp.")
-    obs_shape = jax.eval_shape(lambda: env.reset(jax.random.key(0), env_params))[0].shape
-    network = ActorCritic.from_config(config, symmetry, env.action_space(env_params), len(obs_shape))
-    return Experiment(config, symmetry, obs_shape, network, make_ppo(env, env_params, network, config))
+    env, params = make_env(config.env, config.env_params)
+    symmetry, space = declared_symmetry(config, env, params), env.action_space(params)
+    obs_shape, obs_classes = observation_shape(env, params), observation_classes(env, params)
+    uses = {
+        f"--network {config.network}": config.network != "mlp",
+        "--augment": config.augment != "off",
+        "--mirror-loss": config.mirror_loss > 0,
+    }
+    if symmetry is None and any(uses.values()):
+        flag = next(flag for flag, used in uses.items() if used)
+        raise InputError(
+            f"{flag} needs a symmetry, and none is known for {config.env}. Declare one with --symmetry FILE.toml, "
+            "or train a plain network with --network mlp alone."
+        )
+    network = ActorCritic.from_config(config, symmetry, space, obs_ndim=len(obs_shape), obs_classes=obs_classes)
+    extras: dict[str, Any] = {}
+    if symmetry is not None:
+        extras["monitors"] = {"symmetry_error": symmetry_error(symmetry, space)}
+        if config.augment != "off":
+            extras["augment"] = augmentation(symmetry, space, config.augment)
+        if config.mirror_loss:
+            extras["mirror_loss"] = mirror_loss(symmetry, space)
+    return Experiment(config, symmetry, obs_shape, network, make_ppo(env, params, network, config, **extras))

@@ -7,12 +7,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from equijax.experiments.checking import BrokenSymmetryError, check_declared
 from equijax.experiments.config import TrainConfig
 from equijax.experiments.fleet import Fleet
 from equijax.experiments.plots import plot_curve
 from equijax.experiments.run_folder import claim, write_result
 from equijax.experiments.runner import Result, Runner
-from equijax.experiments.setup import set_up
+from equijax.experiments.setup import Experiment, set_up
 
 
 def train_into(folder: Path, config: TrainConfig) -> Result:
@@ -20,6 +21,8 @@ def train_into(folder: Path, config: TrainConfig) -> Result:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     with claim(folder, config):
         experiment = set_up(config)
+        if config.symmetry and not config.approximate:
+            _check_first(experiment, console)
         fleet, title = Fleet(config.seeds), f"{config.env}, {config.network}"
         console.print(f"{title}: {config.seeds} × {config.updates * config.batch_size:,} steps on {fleet}")
         columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
@@ -46,6 +49,17 @@ def train_into(folder: Path, config: TrainConfig) -> Result:
         )
     console.print(f"Run folder: {folder}")
     return result
+
+
+def _check_first(experiment: Experiment, console: Console) -> None:
+    simulator = experiment.ppo.simulator
+    report = check_declared(experiment.config, simulator.env, simulator.env_params)
+    if report.verdict == "fail":
+        raise BrokenSymmetryError(
+            f"the environment does not have this symmetry.\n{report}\n"
+            "Correct the file, or add --approximate if the symmetry is meant to hold only roughly."
+        )
+    console.print("The symmetry passes its check." if report else f"{report}\nTraining on it unconfirmed.")
 
 
 def _summary(result: Result) -> Table:

@@ -1,0 +1,31 @@
+"""The symmetry that a command's settings declare, and the check on it."""
+
+from typing import Any
+
+from equijax.algebra.symmetry import Symmetry
+from equijax.envs.checker.check import check_symmetry
+from equijax.envs.checker.report import Report
+from equijax.envs.registry import import_function
+from equijax.envs.symmetries import KNOWN, symmetry_of
+from equijax.envs.symmetry_file import read_symmetry
+from equijax.errors import InputError
+from equijax.experiments.config import EnvConfig
+
+
+class BrokenSymmetryError(Exception):
+    """The environment does not have the symmetry that a run was to rely on."""
+
+
+def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:
+    """The one in the user's file, or else ours, or else None."""
+    if config.symmetry:
+        return read_symmetry(config.symmetry, env, params)
+    return symmetry_of(config.env, full=full) if config.env in KNOWN else None
+
+
+def check_declared(config: EnvConfig, env: Any, params: Any, seed: int = 0) -> Report:
+    symmetry = declared_symmetry(config, env, params, full=True)
+    if symmetry is None:
+        raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
+    state_map = import_function(config.state_map) if config.state_map else None
+    return check_symmetry(env, params, symmetry, state_map=state_map, seed=seed)
