@@ -49,7 +49,10 @@ def train(arguments: Sequence[str]) -> int:
     flags = tyro.cli(TrainFlags, args=arguments, default=defaults, prog="equijax train")
     given = {word[2:].split("=")[0].replace("-", "_").removeprefix("no_") for word in arguments if word[:2] == "--"}
     settings = read_settings(flags.config.expanduser()) if flags.config else {}
-    config = resolve(**settings | {name: getattr(flags, name) for name in SETTINGS if name in given})
+    overrides = {name: getattr(flags, name) for name in SETTINGS if name in given}
+    if flags.env_params and isinstance(settings.get("env_params"), list):  # they add to the file's, and come last
+        overrides["env_params"] = (*settings["env_params"], *flags.env_params)
+    config = resolve(**settings | overrides)
     name = re.sub(r"[^\w-]+", "-", f"{config.env}-{config.network}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
 
     _start_jax()

@@ -35,3 +35,9 @@ def require_number(name: str, value: object, least: float, most: float = math.in
     if not (math.isfinite(number) and least <= number <= most) or (strict and number == least):
         bounds = f"{'above' if strict else 'of at least'} {least:g}" + (f" and at most {most:g}" * (most < math.inf))
         raise InputError(f"{name} must be a finite number {bounds}, got {value!r}.")
+
+
+def require_bool(name: str, value: object) -> None:
+    """Refuse anything but True and False, since the text "false" would count as true."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, got {value!r}.")

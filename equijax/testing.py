@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from equijax.algebra.representations import Rep, common_group
+from equijax.errors import InputError
 
 
 def equivariance_errors(
@@ -22,7 +23,9 @@ def equivariance_errors(
         x = jax.random.normal(jax.random.key(seed), (32, rep_in.dim))
     errors, size = [], np.finfo(float).tiny
     with jax.default_matmul_precision("highest"), np.errstate(invalid="ignore"):
-        y = np.asarray(function(x), np.float64)
+        if not hasattr(y := function(x), "shape"):
+            raise InputError(f"The function must return one array, got a {type(y).__name__}. Check each part in turn.")
+        y = np.asarray(y, np.float64)
         for g in range(group.order):
             moved = np.asarray(function(rep_in.act(g, x)), np.float64)
             errors.append(np.abs(moved - rep_out.act(g, y)).max())

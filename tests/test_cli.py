@@ -98,10 +98,14 @@ def test_loading_names_what_is_wrong(run, tmp_path):
 
 
 def test_flags_beat_the_file_which_beats_the_preset(tmp_path):
-    (tmp_path / "mine.toml").write_text('network = "mlp"\nlr = 0.5\ngamma = 0.5\nnum_envs = 3\nsteps = 1\nseeds = 1')
+    (tmp_path / "mine.toml").write_text(
+        'network = "mlp"\nlr = 0.5\ngamma = 0.5\nnum_envs = 3\nsteps = 1\nseeds = 1\n[env_params]\ntau = 1'
+    )
     flags = ["--lr=0.25", "--fcs", 2, "--gain_type", "he", "--minibatches", 3, "--no-normalize-obs"]
+    flags += ["--env-params", "gravity=5"]
     assert equijax("train", "--config", "mine.toml", *flags, "--out", "run", cwd=tmp_path).returncode == 0
     saved = tomllib.loads((tmp_path / "run/config.toml").read_text())
+    assert saved["env_params"] == ["tau=1", "gravity=5"]
     names = ("lr", "gamma", "hidden", "init", "normalize_obs", "clip")
     assert [saved[name] for name in names] == [0.25, 0.5, [2], "he", False, resolve(network="mlp").clip]
 

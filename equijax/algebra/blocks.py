@@ -68,8 +68,9 @@ class Block:
         if self.moves is None:
             with np.errstate(over="ignore", invalid="ignore"):
                 errors = self.matrices[:, None] @ self.generators - self.matrices[successors]
-                scale = np.maximum(1, np.abs(self.generators).max())
-                return np.nan_to_num(np.abs(errors).max(axis=(2, 3)) / scale, nan=np.inf)
+                # Each entry against its own size, so that features in very different units hide nothing.
+                scale = (np.abs(self.matrices[:, None]) @ np.abs(self.generators)).max(axis=(0, 1), keepdims=True)
+                return np.nan_to_num((np.abs(errors) / np.maximum(scale, 1e-300)).max(axis=(2, 3)), nan=np.inf)
         # The table holds a generator's own move only if no earlier one is the same element.
         steps, flips = np.abs(self.generators).argmax(axis=2), self.generators.sum(axis=2)
         permutations, signs = self.moves

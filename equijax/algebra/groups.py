@@ -96,6 +96,7 @@ class Group:
 
     def require_element(self, g: object) -> int:
         """Return `g` as an int, or refuse it unless it is an element."""
+        g = g.item() if getattr(g, "shape", None) == () and hasattr(g, "item") else g
         return require_integer(f"An element of {self}", g, least=0, most=self.order - 1)
 
     @cached_property
@@ -193,11 +194,15 @@ def _close_matrices(generators: np.ndarray) -> Group:
                 images[count], count = image, count + 1
             yield int(equal[0]) if equal.size else count - 1
 
-    return _close(0, successors, limit=MAX_MATRIX_ORDER)
+    group = _close(0, successors, limit=MAX_MATRIX_ORDER)
+    # Rounding that has built up over a long cycle can miss the identity, and close on a later element.
+    if (np.sort(group.successors, axis=0) != np.arange(group.order)[:, None]).any():
+        raise _not_finite(MAX_MATRIX_ORDER)
+    return group
 
 
 def _not_finite(limit: int) -> InputError:
     return InputError(
         f"These generators do not close into a finite group of at most {limit:,} elements. Use a subgroup, "
-        "rotate by a whole fraction of a turn, and give matrix entries to 7 digits or more."
+        "rotate by a whole fraction of a turn, and give matrix entries to 7 digits, or 15 for orders in the hundreds."
     )

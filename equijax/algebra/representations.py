@@ -95,6 +95,8 @@ class Rep:
         x = x if hasattr(x, "__array_namespace__") else np.asarray(x)
         self.require_features(x.shape)
         xp = x.__array_namespace__()
+        if x.dtype.kind in "ub" and any(part.block.generators.min() < 0 for part in self.parts):
+            x = x.astype(xp.float32)  # negating would wrap around
         moved = []
         for block, features in self.parts:
             if block.moves is None:

@@ -86,9 +86,18 @@ def observation_classes(env: Any, params: Any) -> int:
         return 0
 
 
+def observation_features(env: Any, params: Any) -> int:
+    """The length of the vector that a symmetry acts on: the flattened observation, or its one-hot form."""
+    return observation_classes(env, params) or int(np.prod(observation_shape(env, params)))
+
+
 def _override(params: Any, override: str) -> Any:
+    if not dataclasses.is_dataclass(params) or isinstance(params, type):
+        raise InputError(f"Only params that are a dataclass can be overridden. Set {override} in your factory.")
     name, _, text = (part.strip() for part in override.partition("="))
     require_choice("environment parameter", name, [field.name for field in dataclasses.fields(params)])
+    if isinstance(getattr(params, name), str):
+        return dataclasses.replace(params, **{name: text.strip('"')})
     old = np.asarray(getattr(params, name))
     try:
         new = np.asarray(tomllib.loads(f"value = {text.lower()}")["value"])
@@ -121,3 +130,5 @@ def _try_one_step(name: str, env: Any, params: Any) -> None:
             f"{name}'s step must return (obs, state, reward, terminated, truncated, info), with "
             'info["final_observation"]. Subclass the Environment of gymnax 1.1, and write step_env.'
         )
+    if outcome[2].size != 1:
+        raise InputError(f"{name} must give one reward for a step, but gave shape {outcome[2].shape}. Sum them.")

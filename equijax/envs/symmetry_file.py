@@ -9,7 +9,7 @@ from equijax.algebra.arrays import as_numbers, signed_permutations
 from equijax.algebra.groups import Group
 from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import observation_classes, observation_shape
+from equijax.envs.registry import observation_features
 from equijax.errors import InputError, require_choice
 from equijax.toml_files import read_toml
 
@@ -24,7 +24,7 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""
         raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
-    features = observation_classes(env, params) or int(np.prod(observation_shape(env, params)))
+    features = observation_features(env, params)
     generators = []
     for number, table in enumerate(tables):
         try:

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from equijax.errors import InputError, require_choice, require_integer
+from equijax.errors import InputError, require_bool, require_choice, require_integer
 from equijax.policies.config import NetworkConfig
 from equijax.ppo.config import PPOConfig
 from equijax.toml_files import read_toml
@@ -50,11 +50,10 @@ class TrainConfig(PPOConfig, NetworkConfig, _Task):
     """Every setting of a run. `resolve` fills them in from the environment's preset."""
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.type in (bool, str) and not isinstance(value, field.type):
-                expected = "true or false" if field.type is bool else "text in quotes"
-                raise InputError(f"{field.name} must be {expected}, got {value!r}.")
+        for name in ("env", "symmetry", "state_map"):
+            if not isinstance(getattr(self, name), str):
+                raise InputError(f"{name} must be text in quotes, got {getattr(self, name)!r}.")
+        require_bool("approximate", self.approximate)
         if not isinstance(self.env_params, tuple) or not all(isinstance(entry, str) for entry in self.env_params):
             raise InputError(f"env_params must be a table, or a list of name=value texts, got {self.env_params!r}.")
         require_choice("augment", self.augment, get_args(Augment))

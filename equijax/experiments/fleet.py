@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 CPU_GROUP = 8
@@ -48,7 +49,10 @@ class Fleet:
         return [jax.device_put(jax.tree.map(lambda x, wave=wave: x[wave], tree), self.sharding) for wave in rows]
 
     def gather(self, waves: list[Any]) -> Any:
-        """Waves as host arrays with one row per seed."""
+        """Waves as host arrays with one row per seed. Random keys become their data."""
+        waves = jax.tree.map(
+            lambda x: jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x, waves
+        )
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: self.seeds], *jax.device_get(waves))
 
     def jit(self, function: Callable[..., Any], donate: bool = False) -> Any:

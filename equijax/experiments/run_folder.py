@@ -86,7 +86,9 @@ def write_result(folder: Path, experiment: "Experiment", result: "Result") -> No
         write_symmetry(folder / _SYMMETRY, experiment.symmetry)
     _write_json(folder / "network.json", record_of_network(experiment.network, experiment.obs_shape))
     with _checkpointer() as checkpointer:
-        checkpointer.save((folder / "checkpoint").resolve(), serialization.to_state_dict(result.states))
+        # Orbax refuses empty arrays, which an environment's state may hold.
+        states = jax.tree.map(lambda x: x if x.size else None, serialization.to_state_dict(result.states))
+        checkpointer.save((folder / "checkpoint").resolve(), states)
     summary = {
         "format_version": FORMAT_VERSION,
         "env_steps": int(result.steps[-1]) * len(result.seeds),

@@ -55,8 +55,7 @@ class Runner:
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
         with ThreadPoolExecutor() as pool:
             seeds = fleet.scatter(np.zeros(fleet.seeds, np.uint32))[0]
-            # Raw key data, unlike a typed key, can be gathered and saved like any other array.
-            init = fleet.jit(lambda seed: ppo.init(jax.random.PRNGKey(seed))).lower(seeds)
+            init = fleet.jit(lambda seed: ppo.init(jax.random.key(seed))).lower(seeds)
             state = init.out_info
             state_bytes = fleet.waves * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
             _require_memory(2 * state_bytes)

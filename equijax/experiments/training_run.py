@@ -21,7 +21,7 @@ def train_into(folder: Path, config: TrainConfig) -> Result:
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     with claim(folder, config):
         experiment = set_up(config)
-        if config.symmetry and not config.approximate:
+        if (config.symmetry or config.state_map) and not config.approximate:
             _check_first(experiment, console)
         fleet, title = Fleet(config.seeds), f"{config.env}, {config.network}"
         console.print(f"{title}: {config.seeds} × {config.updates * config.batch_size:,} steps on {fleet}")

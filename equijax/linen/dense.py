@@ -43,6 +43,8 @@ class Dense(Module):
                 f"The only {self.space} map from {self.rep_in} to {self.rep_out} is zero, so this layer could "
                 "never output anything else. Put a regular representation and an activation between the two."
             )
+        if not callable(self.bias_init):
+            raise InputError(f"bias_init must be a Flax initialiser, such as zeros, got {self.bias_init!r}.")
         self._kernel_initializer()
         super().__post_init__()
 

@@ -37,7 +37,7 @@ class ActorCritic(Module):
         action_space: The environment's, as from `env.action_space(params)`.
         kernel_init: The constructor also takes it as `init`.
         obs_ndim: How many trailing axes make one observation. They are flattened.
-        obs_classes: If not 0, observations are indices below this, and are made one-hot.
+        obs_classes: If not 0, each observation is instead one index below this, and is made one-hot.
     """
 
     symmetry: Symmetry | None
@@ -87,7 +87,7 @@ class ActorCritic(Module):
     @nn.compact
     def __call__(self, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
         obs = jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else jnp.asarray(obs, jnp.float32)
-        leading = obs.ndim - self.obs_ndim - bool(self.obs_classes)
+        leading = obs.ndim - (1 if self.obs_classes else self.obs_ndim)
         obs = obs.reshape(*obs.shape[:leading], math.prod(obs.shape[leading:]))
         unaware = Symmetry(plain(obs.shape[-1]), plain(self.action_space.dim))
         symmetry = unaware if self.kind == "mlp" or self.symmetry is None else self.symmetry

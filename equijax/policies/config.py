@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from equijax.errors import InputError, require_choice, require_integer, require_number
+from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 
 Kind = Literal["equivariant", "mlp", "averaged", "nullspace", "random"]
 Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
@@ -50,5 +50,7 @@ class NetworkConfig:
             raise InputError(f"hidden must be a list of widths, such as [32, 32], got {self.hidden!r}.")
         for width in self.hidden:
             require_integer("Each width in hidden", width, most=MAX_WIDTH)
+        require_bool("normalize_obs", self.normalize_obs)
+        require_bool("squash", self.squash)
         require_number("policy_gain", self.policy_gain, 0)
         require_number("initial_std", self.initial_std, 0, strict=True)

@@ -15,7 +15,7 @@ from equijax.algebra.arrays import frozen
 from equijax.algebra.representations import Rep, common_group, trivial
 from equijax.algebra.spaces import Box, Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
-from equijax.errors import InputError, require_choice, require_number
+from equijax.errors import InputError, require_bool, require_choice, require_number
 from equijax.functional.planes import Features, take, to_array
 from equijax.linen.module import Module
 from equijax.policies.actions import ActionMap, per_axis
@@ -46,6 +46,8 @@ class _ActionHead(Module):
     @nn.nowrap
     def _linear(self, name: str, x: Any, rep_out: Rep | None = None) -> jax.Array:
         rep_in = self.rep_in or plain(x.shape[-1])
+        if not isinstance(x, list):
+            rep_in.require_features(x.shape)
         rep_out = rep_out or self.rep_action or plain(self.action_space.dim)
         return to_array(rep_out, dense(name, rep_in, rep_out, x, self.space, self.kernel_init, self.gain))
 
@@ -93,6 +95,7 @@ class GaussianHead(_ActionHead):
             raise InputError("GaussianHead needs a Box action space. Use CategoricalHead for a Discrete one.")
         require_choice("mean", self.mean, get_args(Mean))
         require_choice("std", self.std, get_args(Std))
+        require_bool("squash", self.squash)
         require_number("initial_std", self.initial_std, 0, strict=True)
         if (self.squash or self.mean == "tanh") and not self.action_space.bounded.all():
             raise InputError("tanh needs finite bounds on every action. Use a linear mean, without squash.")
@@ -120,7 +123,8 @@ class GaussianHead(_ActionHead):
             return gaussian(mean, std * per_axis(unit, std))
         raw = take(self._linear("std", x, rep), feature_of_axis)
         if self.std == "state":
-            log_std = raw + per_axis(np.log(self.initial_std * unit), raw)
+            # Starting beyond the clamp, the deviation would never get a gradient.
+            log_std = raw + per_axis(np.clip(np.log(self.initial_std * unit), *np.add(LOG_STD_RANGE, [1, -1])), raw)
             return gaussian(mean, jnp.exp(jnp.clip(log_std, *LOG_STD_RANGE)))
         offset = self.initial_std + math.log(-math.expm1(-self.initial_std))  # softplus of this is initial_std
         return gaussian(mean, (jax.nn.softplus(raw + offset) + 1e-6) * per_axis(unit, raw))

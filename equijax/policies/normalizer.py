@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.algebra.representations import Rep
+from equijax.errors import InputError
 from equijax.flax_collections import STATISTICS
 from equijax.functional.statistics import Moments, merge_moments, standardize
 
@@ -23,6 +24,8 @@ class Normalizer(nn.Module):
         shapes = {"samples": (), "mean": (features,), "variance": (features,)}
         stored = [self.variable(STATISTICS, name, jnp.zeros, shape, jnp.float32) for name, shape in shapes.items()]
         moments = Moments(*(variable.value for variable in stored))
+        if moments.mean.shape != (features,):
+            raise InputError(f"Expected observations with {len(moments.mean)} features, got shape {x.shape}.")
         if self.is_mutable_collection(STATISTICS) and not self.is_initializing():
             moments = merge_moments(moments, x.reshape(-1, features), self.rep)
             for variable, value in zip(stored, moments, strict=True):

@@ -10,9 +10,9 @@ import numpy as np
 
 from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.errors import require_choice
+from equijax.errors import InputError, require_choice
 from equijax.policies.actions import per_axis
-from equijax.policies.transforms import aligned_parameters, orbit, orbit_of_samples
+from equijax.policies.transforms import aligned, orbit, orbit_of_samples, parameters_of
 
 Copies = Literal["all", "random"]
 PolicyFunction = Callable[[jax.Array], distrax.Distribution]
@@ -62,7 +62,9 @@ def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunct
 
     def differences(policy: PolicyFunction, obs: jax.Array) -> jax.Array:
         """(order − 1, batch, parameters); the identity's zeros only if there is no other element."""
-        parameters = aligned_parameters(symmetry.action, policy(_orbit_of_obs(symmetry, obs)))
+        # A network is only promised one batch axis.
+        flat = parameters_of(policy(jax.lax.collapse(_orbit_of_obs(symmetry, obs), 0, 2)))
+        parameters = aligned(symmetry.action, flat.reshape(-1, len(obs), flat.shape[-1]))
         if isinstance(space, Discrete):
             parameters = jnp.exp(parameters)
         else:
@@ -73,4 +75,12 @@ def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunct
 
 
 def _orbit_of_obs(symmetry: Symmetry, obs: jax.Array) -> jax.Array:
-    return orbit(symmetry.obs, obs.reshape(len(obs), -1).astype(jnp.float32)).reshape(-1, *obs.shape)
+    """(order, batch, ...): every transform of a batch of observations, which may be indices."""
+    rep = symmetry.obs
+    if obs.ndim == 1 and rep.dim > 1:
+        if not all(block.moves and (block.generators >= 0).all() for block, _ in rep.parts):
+            raise InputError("These observations are indices, which a symmetry can only permute. Remove its signs.")
+        return orbit_of_samples(rep, Discrete(rep.dim), obs.astype(int))
+    features = obs.reshape(len(obs), -1).astype(jnp.float32)
+    rep.require_features(features.shape)
+    return orbit(rep, features).reshape(-1, *obs.shape)

@@ -1,7 +1,5 @@
 """How a symmetry acts on batches of observations, sampled actions and action distributions."""
 
-from typing import Any
-
 import distrax
 import jax
 import jax.numpy as jnp
@@ -29,24 +27,31 @@ def orbit_of_samples(rep: Rep, space: ActionSpace, samples: jax.Array) -> jax.Ar
     return orbit(rep, samples)
 
 
-def aligned_parameters(rep: Rep, distribution: Any) -> jax.Array:
-    """From the distributions at an `orbit` of observations, the parameters of each g⁻¹·π(g·obs).
-
-    They are log-probabilities, or means followed by deviations. Every row is the same if π is equivariant.
-    """
+def parameters_of(distribution: distrax.Distribution) -> jax.Array:
+    """Along the last axis: log-probabilities, or else means followed by standard deviations."""
     if isinstance(distribution, distrax.Categorical):
-        return transformed(rep, jnp.maximum(distribution.logits, -1e30), inverse=True)
-    normal = distribution.distribution
+        return jnp.maximum(distribution.logits, -1e30)  # a masked action's −inf would spread NaN in a product
+    return jnp.concatenate([distribution.mean(), distribution.stddev()], axis=-1)
+
+
+def aligned(rep: Rep, parameters: jax.Array) -> jax.Array:
+    """From `parameters_of` π at an `orbit` of observations, those of each g⁻¹·π(g·obs).
+
+    Every row is the same if π is equivariant.
+    """
+    if parameters.shape[-1] == rep.dim:
+        return transformed(rep, parameters, inverse=True)
+    mean, std = jnp.split(parameters, 2, axis=-1)
     spread = np.zeros_like(rep.matrices)
     for block, features in rep.parts:  # deviations ignore signs, and are shared among axes that rotate
         moves = np.abs(block.matrices[rep.group.inverses]) if block.moves else np.full((1, 1, 1), 1 / block.dim)
         spread[:, features[:, :, None], features[:, None, :]] = moves[:, None]
-    return jnp.concatenate([transformed(rep, normal.loc, inverse=True), _multiply(spread, normal.scale)], axis=-1)
+    return jnp.concatenate([transformed(rep, mean, inverse=True), _multiply(spread, std)], axis=-1)
 
 
-def average_over_group(rep: Rep, distribution: Any) -> distrax.Distribution:
+def average_over_group(rep: Rep, distribution: distrax.Distribution) -> distrax.Distribution:
     """An equivariant distribution: the mean of the aligned probabilities, or of the means and the deviations."""
-    parameters = aligned_parameters(rep, distribution)
+    parameters = aligned(rep, parameters_of(distribution))
     if isinstance(distribution, distrax.Categorical):
         return distrax.Categorical(logits=jax.nn.logsumexp(parameters, axis=0))
     return gaussian(*jnp.split(parameters.mean(axis=0), 2, axis=-1))

@@ -1,12 +1,13 @@
 """PPO's settings. Imports no JAX."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
-from equijax.errors import InputError, require_choice, require_integer, require_number
+from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 
 Schedule = Literal["linear", "constant"]
 
@@ -87,6 +88,8 @@ class PPOConfig:
             require_number(name, getattr(self, name), 0, strict=True)
         for name in ("gamma", "gae_lambda"):
             require_number(name, getattr(self, name), 0, 1)
+        require_bool("normalize_advantages", self.normalize_advantages)
+        require_bool("normalize_rewards", self.normalize_rewards)
         require_choice("schedule", self.schedule, get_args(Schedule))
         if self.batch_size % self.minibatches:
             divisors = [str(n) for n in range(1, 129) if self.batch_size % n == 0]
@@ -123,6 +126,12 @@ class PPOConfig:
         """These settings' rates, with some of them replaced."""
         if isinstance(overrides, Rates):
             return overrides
-        for name in overrides or {}:
+        if not isinstance(overrides, Mapping | None):
+            raise InputError(f'rates must be a dict such as {{"lr": 1e-3}}, got {type(overrides).__name__}.')
+        for name, value in (overrides or {}).items():
             require_choice("rate", name, Rates._fields)
+            if getattr(value, "shape", ()) != ():
+                raise InputError(f"The rate {name} must be one number, got shape {value.shape}. Sweep it with vmap.")
+            if not hasattr(value, "shape"):  # an array may be traced, and so cannot be checked
+                dataclasses.replace(self, **{name: value})
         return Rates(*(getattr(self, name) for name in Rates._fields))._replace(**overrides or {})

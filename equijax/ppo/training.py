@@ -15,6 +15,7 @@ from equijax.flax_collections import STATISTICS
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import PPOConfig, Rates
 from equijax.ppo.evaluation import episode_returns
+from equijax.ppo.fit import require_fit
 from equijax.ppo.learning import initial_optimizer_state, learn
 from equijax.ppo.losses import Batch, Terms, ppo_loss
 from equijax.ppo.policy import ClippedActions, Policy
@@ -26,6 +27,7 @@ PolicyMeasure = Callable[[Callable[[jax.Array], Any], jax.Array], jax.Array]
 RateOverrides = Mapping[str, Any] | Rates | None
 
 DIAGNOSTICS = (*Terms._fields, "explained_variance")
+_NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
 
 
 class TrainState(NamedTuple):
@@ -63,20 +65,19 @@ class PPO:
         network_key, reset_key, key = jax.random.split(key, 3)
         position = self.simulator.reset(reset_key, self.config.num_envs)
         (distribution, value), variables = self.simulator.network.init_with_output(network_key, position.obs)
-        # Wrong shapes would broadcast in the loss without a word.
-        if not value.shape == tuple(distribution.batch_shape) == (self.config.num_envs,):
-            raise InputError(
-                f"For observations of shape {position.obs.shape}, the network gave a value of shape {value.shape} and "
-                f"a distribution with batch shape {distribution.batch_shape}; both must be ({self.config.num_envs},). "
-                "Squeeze the value, wrap per-axis distributions in distrax.Independent, or set ActorCritic's obs_ndim."
-            )
+        require_fit(self.simulator, position.obs, distribution, value)
         optimizer_state = initial_optimizer_state(variables["params"], self.config)
         return_scale = ReturnScale.initial(self.config.num_envs)
         return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0))
 
     def step(self, state: TrainState, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
-        """One rollout and the epochs on it. Returns the new state and the `DIAGNOSTICS`."""
+        """One rollout and the epochs on it. Returns the new state and the `DIAGNOSTICS`.
+
+        Under the linear schedule the learning rate is 0 from `config.steps` on.
+        """
         config, network, variables = self.config, self.simulator.network, state.variables
+        if isinstance(rates, Mapping) and "mirror_loss" in rates and not self.mirror_loss:
+            raise InputError(_NO_MIRROR_LOSS)
         rates = config.rates(rates)
         rollout_key, shuffle_key, _ = _keys(state)
         position, steps = self.simulator.unroll(variables, state.position, rollout_key, config.rollout_steps)
@@ -152,6 +153,8 @@ class PPO:
 
     def policy(self, state: TrainState) -> Policy:
         """The policy in one seed's state."""
+        if state.updates.ndim:
+            raise InputError("This state holds many seeds. Pick seed i with jax.tree.map(lambda x: x[i], states).")
         return Policy(self.simulator.network, self.simulator.actions, state.variables, state.return_scale.scale)
 
     def _values(self, variables: Any, steps: Transition) -> tuple[jax.Array, jax.Array]:
@@ -181,6 +184,7 @@ def make_ppo(
     network: nn.Module,
     config: PPOConfig | None = None,
     *,
+    actions: Any = None,
     augment: Callable[[Batch, jax.Array], Batch] | None = None,
     mirror_loss: PolicyMeasure | None = None,
     monitors: Mapping[str, PolicyMeasure] | None = None,
@@ -188,14 +192,19 @@ def make_ppo(
     """PPO for a gymnax environment and any Linen module that maps observations to (distribution, value).
 
     Args:
+        actions: From samples to the environment's actions, such as a head's `actions`. By default the
+            network's own `actions` if it has them, and otherwise clipping to the bounds.
         augment: Transforms each minibatch, given a key.
         mirror_loss: Added to the loss on each minibatch, times `config.mirror_loss`.
         monitors: Further metrics, measured at each evaluation on observations from its episodes.
     """
-    config = config or PPOConfig()
+    config, env_params = config or PPOConfig(), env.default_params if env_params is None else env_params
+    if not isinstance(config, PPOConfig):
+        raise InputError(f"config must be a PPOConfig, got a {type(config).__name__}.")
     if config.mirror_loss and mirror_loss is None:
-        raise InputError("config.mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) too.")
-    actions = getattr(network, "actions", None) or ClippedActions(env.action_space(env_params))
+        raise InputError(_NO_MIRROR_LOSS)
+    own = getattr(network, "actions", None)
+    actions = actions or (own if hasattr(own, "act") else ClippedActions(env.action_space(env_params)))
     return PPO(Simulator(env, env_params, network, actions), config, augment, mirror_loss, monitors or {})
 
 

@@ -49,9 +49,16 @@ def test_groups_are_equal_by_content():
 
 @pytest.mark.parametrize(
     "generators",
-    [[rotation(1)], [2 * np.eye(2)], [np.zeros((2, 2))], [[[1, 1], [0, 1]]], [np.diag([2, 0.5])]],
+    [
+        [rotation(1)],
+        [np.float32(rotation(2 * np.pi / 348))],
+        [2 * np.eye(2)],
+        [np.zeros((2, 2))],
+        [[[1, 1], [0, 1]]],
+        [np.diag([2, 0.5])],
+    ],
 )
-def test_an_infinite_group_is_refused(generators):
+def test_generators_that_do_not_close_are_refused(generators):
     with pytest.raises(ej.InputError, match="finite group of at most 2,000"):
         ej.Group.from_matrices(generators)
 

@@ -25,6 +25,10 @@ def test_permutation_convention():
     assert rep.act(1, [10, 20, 30]).tolist() == [20, 30, -10]
 
 
+def test_unsigned_features_do_not_wrap_around():
+    assert SIGN.act(jnp.int32(1), np.uint8([3])).tolist() == [-3]
+
+
 def test_act_keeps_jax_arrays_and_works_under_jit():
     moved = jax.jit(lambda x: (SHEAR + SWAP + SIGN).act(1, x))(jnp.array([[1.0, 2, 3, 4, 5]]))
     assert moved.tolist() == [[3, -2, 4, 3, -5]]
@@ -91,6 +95,7 @@ def test_a_symmetry_takes_the_closure_of_both_actions():
         (lambda: ej.Rep.from_generators(D4, [np.eye(2)]), "2 generator"),
         (lambda: ej.Rep.from_generators(C2, -np.eye(2)), "one square matrix per generator"),
         (lambda: ej.Rep.from_generators(C2, [np.zeros((2, 2))]), "no finite order"),
+        (lambda: ej.Rep.from_generators(C2, [[[0, 1.09e-4], [1e4, 0]]]), "do not represent"),
         (lambda: ej.Rep.from_generators(C2, [[[np.nan]]]), "not finite"),
         (lambda: ej.Rep.from_permutations(C2, [[1, 0]], [[2, 2]]), "1 or -1"),
         (lambda: (10_000 * ej.regular(D4)).matrices, "over the limit"),

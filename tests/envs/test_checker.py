@@ -121,8 +121,19 @@ def slider_report(env, symmetry=MIRROR, **options):
         (Slider(lambda key, state: state.hidden, hidden=jax.random.normal), "cannot tell"),
         (Slider(lambda key, state: state.hidden, hidden=lambda key: 1), "cannot tell"),
         (Slider(blur=0.1), "cannot tell"),
+        (Slider(lambda key, state: jnp.sin(np.pi * state.time / 4)), "cannot tell"),
+        (Slider(lambda key, state: jax.random.normal(state.hidden), hidden=lambda key: key), "pass"),
     ],
-    ids=["asymmetric resets", "noise", "rare kicks", "hidden wind", "hidden constant", "noisy observations"],
+    ids=[
+        "asymmetric resets",
+        "noise",
+        "rare kicks",
+        "hidden wind",
+        "hidden constant",
+        "noisy observations",
+        "wind by the clock",
+        "a key in the state",
+    ],
 )
 def test_a_true_symmetry_never_fails(env, verdict):
     assert slider_report(env).verdict == verdict
@@ -141,10 +152,19 @@ def test_a_state_map_decides_hidden_state_and_noisy_observations():
         (Slider(lambda key, state: 0.2 + jax.random.normal(key)), "feature 1"),
         (Slider(lambda key, state: jax.random.exponential(key) - 1), "feature 1"),
         (Slider(reward=lambda x: 1.0 * (x > 2.5)), "reward"),
+        (Slider(reward=lambda x: 0.01 * x - 1000 * (jnp.abs(x) > 3)), "reward"),
         (Slider(ends=lambda x: (x > 3) | (x < -2.5)), "termination"),
         (Slider(lambda key, state: state.hidden, hidden=jax.random.normal, reward=lambda x: x), None),
     ],
-    ids=["1% bias", "biased noise", "skewed noise", "rare reward", "uneven walls", "behind hidden state"],
+    ids=[
+        "1% bias",
+        "biased noise",
+        "skewed noise",
+        "rare reward",
+        "beside a huge penalty",
+        "uneven walls",
+        "behind hidden state",
+    ],
 )
 def test_a_broken_symmetry_is_blamed_on_its_cause(env, blamed):
     (finding,) = slider_report(env).findings
@@ -154,3 +174,34 @@ def test_a_broken_symmetry_is_blamed_on_its_cause(env, blamed):
 def test_a_small_time_step_hides_nothing():
     report = slider_report(Slider(dt=0.002), one_generator(np.diag([1, -1]), [[-1]]))
     assert report.verdict == "fail"
+
+
+def test_with_a_state_map_an_action_is_followed_through_hidden_state():
+    env = Slider()
+    step_env = env.step_env
+    # The action waits in the hidden state for one step.
+    env.step_env = lambda key, state, action, params: step_env(
+        key, state.replace(hidden=action[0]), state.hidden[None], params
+    )
+
+    def state_map(_, state):
+        return state.replace(x=-state.x, v=-state.v, hidden=-state.hidden)
+
+    assert slider_report(env, state_map=state_map).verdict == "pass"
+    assert slider_report(env, one_generator(-np.eye(2), np.eye(1)), state_map=state_map).verdict == "fail"
+
+
+def test_an_integer_that_shows_only_in_part_counts_as_hidden():
+    env = Slider(lambda key, state: state.hidden, hidden=lambda key: jax.random.randint(key, (), -1, 2))
+    env.observe = lambda key, state, action, params: jnp.array([state.x, state.v, state.hidden != 0])
+    assert slider_report(env, one_generator(np.diag([-1, -1, 1]), [[-1]])).verdict == "cannot tell"
+
+
+def test_a_reward_that_is_not_finite_is_named():
+    with pytest.raises(ej.InputError, match="reward is NaN"):
+        slider_report(Slider(reward=jnp.sqrt))
+
+
+def test_an_index_is_checked_one_hot():
+    transpose = one_generator(np.eye(16)[np.arange(16).reshape(4, 4).T.ravel()], np.eye(4)[::-1])
+    assert checker_of("FrozenLake-misc").check(transpose).verdict == "cannot tell"

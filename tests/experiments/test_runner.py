@@ -13,7 +13,7 @@ from equijax.experiments.fleet import Fleet
 from equijax.experiments.runner import Runner
 from equijax.experiments.setup import set_up
 from equijax.experiments.training_run import train_into
-from probes import Probe
+from probes import Probe, ProbeState
 
 
 @pytest.mark.parametrize(("seeds", "max_group"), [(1, None), (5, None), (5, 2), (37, None), (37, 99)])
@@ -60,3 +60,16 @@ def test_a_run_beyond_the_memory_is_refused_and_leaves_nothing(tmp_path):
     with pytest.raises(ej.InputError, match="GiB of memory"):
         train_into(tmp_path / "run", resolve(network="mlp", hidden=(2048, 2048), seeds=1_000_000))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_state_with_a_typed_key_and_an_empty_array_is_saved(tmp_path):
+    class Cluttered(Probe):
+        def reset_env(self, key, params):
+            return jnp.zeros(2), ProbeState(time=0, side=(jax.random.key(0), jnp.zeros((0, 2))))
+
+        def get_obs(self, state):
+            return jnp.zeros(2)
+
+    gymnax.register("Cluttered", lambda: Cluttered(lambda state, action: 1.0))
+    train_into(tmp_path, resolve(env="Cluttered", network="mlp", hidden=(), seeds=2, steps=1))
+    assert ej.load_policy(tmp_path, 1).value(jnp.zeros(2)) > 0

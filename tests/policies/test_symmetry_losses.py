@@ -70,3 +70,9 @@ def test_the_mirror_loss_and_augmentation_make_a_plain_policy_more_symmetric():
 def test_a_weight_without_a_loss_is_refused():
     with pytest.raises(ej.InputError, match="Pass mirror_loss"):
         ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), ej.PPOConfig(mirror_loss=1.0))
+
+
+def test_observations_that_are_indices_are_permuted():
+    batch = batch_of([0, 2], [0, 2])._replace(obs=jnp.array([0, 2]))
+    copies = ej.augmentation(ej.Symmetry(SHIFT, SHIFT), spaces.Discrete(3))(batch, KEY)
+    assert copies.obs.tolist() == copies.sample.tolist() == [0, 2, 2, 1, 1, 0]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import equijax as ej
@@ -35,6 +36,15 @@ def test_bad_settings_are_named(settings):
         ej.PPOConfig(**settings)
 
 
-def test_an_unknown_rate_is_refused():
-    with pytest.raises(ej.InputError, match="Unknown rate 'epochs'"):
-        ej.PPOConfig().rates({"epochs": 3})
+@pytest.mark.parametrize(
+    ("rates", "message"),
+    [
+        ({"epochs": 3}, "Unknown rate 'epochs'"),
+        ({"gamma": 2.0}, "at most 1"),
+        (0.1, "a dict"),
+        ({"lr": np.ones(3)}, "vmap"),
+    ],
+)
+def test_bad_rates_are_refused(rates, message):
+    with pytest.raises(ej.InputError, match=message):
+        ej.PPOConfig().rates(rates)

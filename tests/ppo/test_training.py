@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from gymnax.environments import spaces
 
 import equijax as ej
 from examples import C2, SIGN, SWAP, cartpole_network
@@ -115,7 +116,7 @@ class Dial(Probe):
         super().__init__(lambda s, a: jnp.where(jnp.abs(a) > 2, jnp.nan, -scale * (a - 1.5 * s.side) ** 2)[0])
 
     def action_space(self, params):
-        return gymnax.environments.spaces.Box(-2.0, 2.0, (1,))
+        return spaces.Box(-2.0, 2.0, (1,))
 
 
 @pytest.mark.parametrize(
@@ -141,3 +142,27 @@ def test_a_users_samples_are_clipped_for_the_environment_only():
 
     metrics = one_step(Dial(), Dial().default_params, Wide(), epochs=1)
     assert np.isfinite(metrics["value_loss"]) and abs(metrics["approx_kl"]) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("env", "space"),
+    [
+        ("CartPole-v1", spaces.Discrete(5)),
+        ("Pendulum-v1", spaces.Discrete(2)),
+        ("CartPole-v1", spaces.Box(-1, 1, (1,))),
+    ],
+)
+def test_a_network_for_other_actions_is_refused(env, space):
+    with pytest.raises(ej.InputError, match="The environment takes"):
+        one_step(*gymnax.make(env), ej.ActorCritic(None, space, kind="mlp"))
+
+
+def test_a_users_network_can_bring_a_squashed_head():
+    env = Dial()
+    head = ej.GaussianHead(env.action_space(None), squash=True)
+    network = nn.Sequential([head, lambda distribution: (distribution, distribution.mean()[..., 0])])
+    ppo = ej.make_ppo(env, None, network, actions=head.actions)
+    policy, obs = ppo.policy(ppo.init(KEY)), jnp.zeros(2)
+    assert policy.act(obs, KEY)[0] == pytest.approx(2 * np.tanh(policy(obs).sample(seed=KEY)))
+    with pytest.raises(ej.InputError, match="many seeds"):
+        ppo.policy(jax.eval_shape(jax.vmap(ppo.init), jax.random.split(KEY)))

@@ -10,6 +10,8 @@ import numpy as np
 from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.envs.checker.report import Coverage
 from equijax.envs.checker.states import StateLayout
+from equijax.envs.registry import observation_classes
+from equijax.errors import InputError
 
 SAMPLES = 1024
 """Transitions compared for each generator. Every compiled function takes this many rows."""
@@ -29,26 +31,40 @@ class Bench:
         self.random = np.random.default_rng(seed)
         obs, state = jax.eval_shape(lambda: env.reset(jax.random.key(0), params))
         self.layout = StateLayout(state)
-        self._step_all = jax.jit(jax.vmap(self._step))
+        self._step_all = jax.jit(jax.vmap(self._step, (0, 0, 0, None)))
+        self._classes = observation_classes(env, params)
         self._collect(np.clip(2**15 // (obs.size + len(self.layout.names)), 4, 256))
 
     def keys(self, count: int = SAMPLES) -> np.ndarray:
         return self.random.integers(2**32, size=(count, 2), dtype=np.uint32)
 
-    def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """(rows, features + 2): the next observation before any reset, the reward, and whether it terminated."""
-        return np.asarray(self._step_all(keys, self.layout.leaves(states), actions.astype(np.float32)), float)
+    def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray, horizon: int = 1) -> np.ndarray:
+        """(rows, features + 2): the observation, the sum of rewards, and how the episode ended, if it did.
+
+        Each action is held for `horizon` steps, or to the end of the episode.
+        """
+        leaves = self.layout.leaves(states)
+        return np.asarray(self._step_all(keys, leaves, actions.astype(np.float32), horizon), float)
+
+    def features(self, obs: jax.Array) -> jax.Array:
+        """One observation as the vector that a symmetry acts on."""
+        return jax.nn.one_hot(obs, self._classes) if self._classes else jnp.ravel(obs).astype(jnp.float32)
 
     def map_states(self, function: Callable[[Any], Any]) -> np.ndarray:
         """The compared states under a function of one state."""
         mapped = jax.jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
         return self.layout.rows(mapped(self.layout.leaves(self.states[:SAMPLES])))
 
-    def _step(self, key: jax.Array, leaves: list[jax.Array], action: jax.Array) -> jax.Array:
-        _, _, reward, terminated, _, info = self._env_step(key, self.layout.state(leaves), action)
-        return jnp.concatenate(
-            [jnp.ravel(x).astype(jnp.float32) for x in (info["final_observation"], reward, terminated)]
-        )
+    def _step(self, key: jax.Array, leaves: list[jax.Array], action: jax.Array, horizon: jax.Array) -> jax.Array:
+        def advance(number: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+            state, outcome = carry
+            _, state, reward, terminated, truncated, info = self._env_step(key + jnp.uint32(number), state, action)
+            tail = [jnp.ravel(x).astype(jnp.float32) for x in (outcome[-2] + reward, terminated + 2 * truncated)]
+            latest = jnp.concatenate([self.features(info["final_observation"]), *tail])
+            return state, jnp.where(outcome[-1] > 0, outcome, latest)
+
+        start = self.layout.state(self.layout.with_fresh_keys(leaves, key))
+        return jax.lax.fori_loop(0, horizon, advance, (start, jnp.zeros(self.obs.shape[1] + 2, jnp.float32)))[1]
 
     def _env_step(self, key: jax.Array, state: Any, action: jax.Array) -> tuple[Any, ...]:
         action = action.argmax() if isinstance(self.space, Discrete) else action.reshape(self.space.shape)
@@ -58,7 +74,7 @@ class Bench:
         def play(reset_key: jax.Array, keys: jax.Array, actions: jax.Array) -> Any:
             def step(position: Any, drawn: Any) -> Any:
                 obs, state, reward, *flags, _ = self._env_step(drawn[0], position[1], drawn[1])
-                return (obs, state), (position[0], self.layout.raw(position[1]), reward, *flags)
+                return (obs, state), (self.features(position[0]), self.layout.raw(position[1]), reward, *flags)
 
             start = self.env.reset(jax.random.wrap_key_data(reset_key, impl="threefry2x32"), self.params)
             return jax.lax.scan(step, start, (keys, actions))[1]
@@ -69,6 +85,13 @@ class Bench:
         obs, leaves, reward, terminated, truncated = jax.tree.map(
             lambda x: np.reshape(x, (count, -1)), jax.device_get(played)
         )
+
+        for name, values in (("observation", obs), ("reward", reward)):
+            if faulty := (~np.isfinite(values)).any(axis=1).sum():
+                raise InputError(
+                    f"The environment's {name} is NaN or infinite in {faulty:,} of {count:,} random steps. "
+                    "Neither a check nor training can use that; make it finite."
+                )
 
         # Ends, unusual rewards and the starts of episodes are rare, and are where mistakes hide.
         order = self.random.permutation(count)

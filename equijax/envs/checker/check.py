@@ -16,13 +16,14 @@ from equijax.envs.checker.comparison import Comparison, Pairs
 from equijax.envs.checker.finder import Finder
 from equijax.envs.checker.report import Finding, Report, Verdict, listed
 from equijax.envs.checker.suggestions import Generator, promising_variants
-from equijax.envs.registry import describe_exception, observation_shape
+from equijax.envs.registry import describe_exception, observation_features
 from equijax.envs.symmetry_file import generator_table
 from equijax.errors import InputError
 
 StateMap = Callable[[int, Any], Any]
 """`(generator's number, state) -> transformed state`, traceable by JAX."""
 
+_HORIZON = 5
 _LEAST_FOUND = 0.9
 _MOST_SUGGESTIONS_TRIED = 12
 _REMEDY = "Give a map on the state (state_map, or --state-map)"
@@ -47,7 +48,7 @@ class Checker:
         self.space = describe_space(env.action_space(params))
 
     def check(self, symmetry: Symmetry, state_map: StateMap | None = None, suggest: bool = True) -> Report:
-        symmetry.obs.require_features((int(np.prod(observation_shape(self.env, self.params))),))
+        symmetry.obs.require_features((observation_features(self.env, self.params),))
         self.space.require_preserved_by(symmetry.action)
         findings = []
         with jax.default_matmul_precision("highest"), np.errstate(invalid="ignore", over="ignore"):
@@ -74,12 +75,30 @@ class Checker:
         return Finder(self._bench)
 
     @cached_property
+    def _later_comparison(self) -> Comparison:
+        return Comparison(self._bench, _HORIZON)
+
+    @cached_property
     def _depends_on_hidden_state(self) -> np.ndarray:
+        return self._control(any_time=False)
+
+    @cached_property
+    def _depends_on_hidden_state_or_time(self) -> np.ndarray:
+        return self._depends_on_hidden_state | self._control(any_time=True)
+
+    def _control(self, any_time: bool) -> np.ndarray:
         """For each outcome: whether states that look the same can step differently."""
-        bench, states = self._bench, self._finder.lookalikes()
+        bench, states = self._bench, self._finder.lookalikes(any_time)
         found = self._finder.shows(states, bench.obs[:SAMPLES]).all(axis=1)
         pairs = Pairs(np.arange(SAMPLES), states, bench.actions[:SAMPLES], np.eye(bench.obs.shape[1]))
-        return self._comparison.mismatches(pairs)[found].any(axis=0) | (found.mean() < 0.5)
+        # At another time an episode is cut off elsewhere, which says nothing of its dynamics.
+        actual, original = (
+            self._comparison.step(states, pairs.actions, self._comparison.keys),
+            self._comparison.outcomes,
+        )
+        if any_time:
+            actual[:, -1] = actual[:, -1] % 2 + 2 * (original[:, -1] // 2)
+        return self._comparison.mismatches(pairs, actual)[found].any(axis=0) | (found.mean() < 0.5)
 
     def _judge_mapped(self, number: int, generator: Generator, state_map: Callable[[Any], Any]) -> Finding:
         try:
@@ -90,7 +109,16 @@ class Checker:
             ) from error
         if states.shape != self._bench.states[:SAMPLES].shape:
             raise InputError("The state map must return a state like the one it gets, as from state.replace(...).")
-        return self._compare(number, generator, states, np.ones(SAMPLES, bool), np.array(False))
+        compare = partial(self._compare, number, generator, states, np.ones(SAMPLES, bool), np.array(False))
+        if (finding := compare(self._comparison)).verdict != "pass":
+            return finding
+        # An action may reach hidden state first, and show only later.
+        later = compare(self._later_comparison)
+        return (
+            finding
+            if later.verdict == "pass"
+            else dataclasses.replace(later, reason=f"held for {_HORIZON} steps, {later.reason}")
+        )
 
     def _judge_unmapped(self, number: int, generator: Generator) -> Finding:
         bench, finder = self._bench, self._finder
@@ -100,7 +128,11 @@ class Checker:
         states = finder.find(bench.states[:SAMPLES], targets)
         shown = finder.shows(states, targets)
         found, hidden = shown.all(axis=1), self._depends_on_hidden_state
-        finding = self._compare(number, generator, states, found, hidden)
+        finding = self._compare(number, generator, states, found, hidden, self._comparison)
+        if finding.verdict == "fail" and (self._depends_on_hidden_state_or_time != hidden).any():
+            # The true state map might shift the time, as for a force that oscillates.
+            hidden = self._depends_on_hidden_state_or_time
+            finding = self._compare(number, generator, states, found, hidden, self._comparison)
         if finding.verdict == "fail":
             return finding
         if found.mean() < _LEAST_FOUND:
@@ -115,10 +147,16 @@ class Checker:
         return finding
 
     def _compare(
-        self, number: int, generator: Generator, states: np.ndarray, usable: np.ndarray, ignored: np.ndarray
+        self,
+        number: int,
+        generator: Generator,
+        states: np.ndarray,
+        usable: np.ndarray,
+        ignored: np.ndarray,
+        comparison: Comparison,
     ) -> Finding:
         """Judge the `usable` pairs on the outcomes that are not `ignored`."""
-        comparison, (obs_matrix, action_matrix) = self._comparison, generator
+        obs_matrix, action_matrix = generator
         pairs = Pairs(np.arange(SAMPLES), states, self._bench.actions[:SAMPLES] @ action_matrix.T, obs_matrix)
         # An outcome is in doubt if either side of its comparison is.
         ignored = np.broadcast_to(ignored, len(comparison.names))

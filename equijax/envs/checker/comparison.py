@@ -1,5 +1,6 @@
 """Comparing the steps from paired states: exactly with shared keys, and otherwise in distribution."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -26,20 +27,20 @@ class Pairs(NamedTuple):
 
 
 class Comparison:
-    """An outcome is the next observation's features, then the reward, then the termination flag."""
+    """An outcome is the next observation's features, then the reward, then how the episode ended."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
-        self.keys = bench.keys()
+    def __init__(self, bench: Bench, horizon: int = 1) -> None:
+        self.bench, self.keys = bench, bench.keys()
+        self.step = functools.partial(bench.step, horizon=horizon)
         states, actions = bench.states[:SAMPLES], bench.actions[:SAMPLES]
-        self.outcomes = bench.step(states, actions, self.keys)
-        self.is_random = np.any([bench.step(states, actions, bench.keys()) != self.outcomes for _ in range(4)], (0, 1))
+        self.outcomes = self.step(states, actions, self.keys)
+        self.is_random = np.any([self.step(states, actions, bench.keys()) != self.outcomes for _ in range(4)], (0, 1))
         """For each outcome: whether it depends on the key."""
         features = self.outcomes.shape[1] - 2
         self.names = [*(f"feature {number}" for number in range(features)), "reward", "termination"]
-        # A feature is judged by how far one step moves it, so that a small time step hides nothing.
+        # A feature is judged by how far a step moves it, so that a small time step hides nothing.
         moved = self.outcomes - np.pad(bench.obs[:SAMPLES], ((0, 0), (0, 2)))
-        self._slack = 2e-3 * moved.std(axis=0) + 1e-4 * self.outcomes.std(axis=0)
+        self._slack = 2e-3 * _typical_spread(moved) + 1e-4 * _typical_spread(self.outcomes)
 
     def tolerance(self, pairs: Pairs, expected: np.ndarray) -> np.ndarray:
         """A feature inherits the slack of those that it is mapped from."""
@@ -49,7 +50,7 @@ class Comparison:
     def mismatches(self, pairs: Pairs, actual: np.ndarray | None = None) -> np.ndarray:
         """(pairs, outcomes): where the two sides differ under a shared key. `actual` spares the step."""
         if actual is None:
-            actual = self.bench.step(pairs.states, pairs.actions, self.keys[pairs.rows])
+            actual = self.step(pairs.states, pairs.actions, self.keys[pairs.rows])
         expected = pairs.expected(self.outcomes[pairs.rows])
         return ~(np.abs(actual - expected) <= self.tolerance(pairs, expected))
 
@@ -63,7 +64,7 @@ class Comparison:
         repeated = np.resize(suspects, -(-len(suspects) * _DRAWS // SAMPLES) * SAMPLES).reshape(-1, SAMPLES)
 
         def draws(states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-            outcomes = np.vstack([bench.step(states[rows], actions[rows], bench.keys()) for rows in repeated])
+            outcomes = np.vstack([self.step(states[rows], actions[rows], bench.keys()) for rows in repeated])
             return outcomes[: _DRAWS * len(suspects)]
 
         expected = pairs.expected(draws(bench.states[pairs.rows], bench.actions[pairs.rows]))
@@ -86,3 +87,9 @@ class Comparison:
         differs = (glaring >= _LEAST_STATES) | (products.sum(axis=0) > 6.1 * np.sqrt((products**2).sum(axis=0)))
         alone = differs[: len(self.names)]
         return alone, bool(differs.any() and not alone.any())
+
+
+def _typical_spread(columns: np.ndarray) -> np.ndarray:
+    """Each column's median distance from its median. Unlike a deviation, a rare huge penalty barely moves it."""
+    distances = np.abs(columns - np.median(columns, axis=0))
+    return np.median(distances, axis=0) + 1e-3 * distances.mean(axis=0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from equijax.envs.checker.bench import SAMPLES, Bench
 from equijax.envs.checker.states import solve_for_observation
+from equijax.envs.registry import describe_exception
 
 _MAX_JACOBIAN = 2**15
 _MATCH = 3e-5
@@ -34,8 +35,8 @@ class Finder:
         """States that show `targets` if any were found, with the integer and hidden parts of `sources`."""
         return self._solved(np.where(self.visible & self.layout.is_float, self._nearest(targets), sources), targets)
 
-    def lookalikes(self) -> np.ndarray:
-        """States that show the compared observations, with all else scrambled. They reveal hidden state."""
+    def lookalikes(self, any_time: bool) -> np.ndarray:
+        """States that show the compared observations, with all else scrambled; the time only if asked."""
         random, layout, pool = self.bench.random, self.layout, self.bench.states
         sources, obs = pool[:SAMPLES], self.bench.obs[:SAMPLES]
         spread = np.where(pool.std(axis=0) > 0, pool.std(axis=0), np.maximum(np.abs(pool[0]), 1))
@@ -44,16 +45,22 @@ class Finder:
         # Reachable values alone would miss a hidden part that every reset sets the same way.
         altered = np.where(layout.is_float, noise - hidden, np.where(hidden == 1, 0, hidden + 1))
         hidden = np.where(random.random(sources.shape) < 0.5, hidden, altered)
-        visible = np.where(layout.is_float, self._nearest(obs, others=True) + 0.05 * noise, sources)
-        return self._solved(np.where(layout.is_time, sources, np.where(self.visible, visible, hidden)), obs)
+        visible = sources
+        for column in np.flatnonzero(self.visible & ~layout.is_float):  # an integer may show only in part
+            trial = visible.copy()
+            trial[:, column] = np.where(random.random(SAMPLES) < 0.5, hidden[:, column], -sources[:, column])
+            visible = np.where(self.shows(trial, obs).all(axis=1, keepdims=True), trial, visible)
+        visible = np.where(layout.is_float, self._nearest(obs, others=True) + 0.05 * noise, visible)
+        scrambled = np.where(self.visible, visible, hidden)
+        return self._solved(scrambled if any_time else np.where(layout.is_time, sources, scrambled), obs)
 
     def _obstacle(self) -> str | None:
         if self.layout.is_float.sum() * len(self.scale) > _MAX_JACOBIAN:
             return "the state and the observation are too large to search"
         try:
             faithful = bool(self.shows(self.bench.states[:SAMPLES], self.bench.obs[:SAMPLES]).all())
-        except (NotImplementedError, AttributeError, TypeError, ValueError):
-            faithful = False
+        except (NotImplementedError, AttributeError, TypeError, ValueError) as error:
+            return f"env.observe, which calls get_obs(state, params=, key=), failed with {describe_exception(error)}"
         if not faithful:
             return "the environment's observe or get_obs does not give its observation from the state alone"
         return None if self.layout.is_float.any() else "the state has only integers"
@@ -87,4 +94,4 @@ class Finder:
         state: Any = self.layout.state(leaves)
         while hasattr(state, "env_state"):  # a wrapper forwards `observe` to the innermost environment
             state = state.env_state
-        return jnp.ravel(self.bench.env.observe(jax.random.key(0), state, None, self.bench.params)).astype(jnp.float32)
+        return self.bench.features(self.bench.env.observe(jax.random.key(0), state, None, self.bench.params))

@@ -39,6 +39,17 @@ class StateLayout:
         return jax.tree.unflatten(self._tree, [wrap(x, dtype=like.dtype) if _is_key(like) else x for x, like in pairs])
 
     @staticmethod
+    def with_fresh_keys(leaves: list[jax.Array], key: jax.Array) -> list[jax.Array]:
+        """Derive any random keys that a state carries from `key`, so that their noise counts as noise."""
+        carries_key = [leaf.dtype == jnp.uint32 and leaf.shape[-1:] == (2,) for leaf in leaves]
+        return [
+            jnp.broadcast_to(~key, leaf.shape) + jnp.arange(leaf.size, dtype=leaf.dtype).reshape(leaf.shape) + number
+            if is_key
+            else leaf
+            for number, (leaf, is_key) in enumerate(zip(leaves, carries_key, strict=True))
+        ]
+
+    @staticmethod
     def rows(batched_leaves: list[Any]) -> np.ndarray:
         return np.hstack([np.asarray(leaf, float).reshape(len(leaf), -1) for leaf in batched_leaves])
 

@@ -1,0 +1,31 @@
+"""Whether a network fits its environment. distrax broadcasts wrong shapes, and gymnax takes any action."""
+
+import distrax
+import jax
+import numpy as np
+
+from equijax.errors import InputError
+from equijax.ppo.rollout import Simulator
+
+
+def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Distribution, value: jax.Array) -> None:
+    """Refuse a network's outputs on a batch of observations, unless they suit PPO and the action space."""
+    if not value.shape == tuple(distribution.batch_shape) == (len(obs),):
+        raise InputError(
+            f"For observations of shape {obs.shape}, the network gave a value of shape {value.shape} and "
+            f"a distribution with batch shape {distribution.batch_shape}; both must be ({len(obs)},). "
+            "Squeeze the value, wrap per-axis distributions in distrax.Independent, or set ActorCritic's obs_ndim."
+        )
+    space, choices = simulator.env.action_space(simulator.env_params), getattr(distribution, "num_categories", None)
+    if hasattr(space, "n"):
+        fits, wanted = not distribution.event_shape and choices in (None, space.n), f"one of {space.n} actions"
+    elif hasattr(space, "low"):
+        fits = choices is None and np.prod(distribution.event_shape) == np.prod(space.shape)
+        wanted = f"real actions of shape {space.shape}"
+    else:
+        return
+    if not fits:
+        given = f"one of {choices}" if choices else f"real samples of shape {distribution.event_shape}"
+        raise InputError(
+            f"The environment takes {wanted}, but the network gives {given}. Build it for env.action_space(params)."
+        )
