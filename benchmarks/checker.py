@@ -1,5 +1,6 @@
 """The checker's verdicts on true and corrupted symmetries, and its time through the command line."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,10 @@ def main() -> None:
             check = [sys.executable, "-m", "equijax", "check", "--env", name]
             passing = measure(check, Path(folder, "first"))[0]
             failing = measure([*check, "--symmetry", wrong], Path(folder, "second"), expected_status=1)[0]
-        counts = subprocess.check_output([sys.executable, __file__, name], text=True).strip()
+            cached = {"JAX_COMPILATION_CACHE_DIR": folder, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+            counts = subprocess.check_output(
+                [sys.executable, __file__, name], text=True, env=os.environ | cached
+            ).strip()
         row(name, counts, f"{passing:.1f}", f"{failing:.1f}")
 
 

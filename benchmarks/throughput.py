@@ -9,13 +9,13 @@ import sys
 
 from common import HERE, header, rejax_python, row
 
-ROUNDS = 7
+ROUNDS = 5
 _NAMES = ("env", "seeds", "steps", "num_envs", "rollout_steps", "epochs", "minibatches", "units")
 WORKLOADS = {
-    "CartPole, reference shape": ("CartPole-v1", 16, 51_200, 4, 128, 4, 4, [64, 64]),
-    "CartPole, untuned small shape": ("CartPole-v1", 40, 30_720, 16, 32, 3, 2, [32, 32]),
-    "CartPole, untuned large shape": ("CartPole-v1", 6, 40_960, 32, 64, 2, 8, [128, 128]),
-    "Pendulum, reference shape": ("Pendulum-v1", 16, 51_200, 4, 128, 4, 4, [64, 64]),
+    "CartPole, reference shape": ("CartPole-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
+    "CartPole, untuned small shape": ("CartPole-v1", 40, 20_480, 16, 32, 3, 2, [32, 32]),
+    "CartPole, untuned large shape": ("CartPole-v1", 6, 20_480, 32, 64, 2, 8, [128, 128]),
+    "Pendulum, reference shape": ("Pendulum-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
 }
 
 

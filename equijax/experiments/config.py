@@ -105,4 +105,6 @@ def read_settings(path: Path) -> dict[str, Any]:
         if name in settings:
             raise InputError(f"{path} sets {name} twice. Remove one.")
         settings[name] = value
+    if not settings:
+        raise InputError(f"{path} holds no settings. Write some as name = value, or leave out --config.")
     return settings

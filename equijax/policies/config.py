@@ -25,7 +25,7 @@ class NetworkConfig:
     """Per hidden layer: channels of the regular representation, or plain units for mlp and averaged."""
     activation: Activation = "tanh"
     """What follows each hidden layer."""
-    init: Init = "he"
+    init: Init = "xavier"
     """The variance of the first weights."""
     trunk: Trunk = "separate"
     """Whether the policy and the value share their hidden layers."""

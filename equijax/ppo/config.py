@@ -31,33 +31,33 @@ class Rates(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig:
-    """PPO's settings. The defaults suit small control tasks."""
+    """PPO's settings. The defaults suit CartPole."""
 
     steps: int = 16_384
     """Environment steps per seed, rounded up to whole updates."""
-    num_envs: int = 8
+    num_envs: int = 4
     """Environments that each seed runs side by side."""
-    rollout_steps: int = 16
+    rollout_steps: int = 32
     """Steps of each environment per update."""
     epochs: int = 8
     """Passes over each rollout."""
     minibatches: int = 1
     """Gradient steps per pass. Must divide num_envs × rollout_steps."""
-    lr: float = 0.005
+    lr: float = 0.003
     """Adam's learning rate."""
-    critic_lr_scale: float = 4.0
+    critic_lr_scale: float = 8.0
     """Multiplies the learning rate of the layers that only the value uses."""
     schedule: Schedule = "linear"
     """Whether the learning rate falls linearly to 0 over the run."""
-    gamma: float = 0.98
+    gamma: float = 0.99
     """The discount."""
-    gae_lambda: float = 0.95
+    gae_lambda: float = 0.9
     """GAE's λ."""
-    clip: float = 0.4
+    clip: float = 0.25
     """How far the probability ratio may move from 1 and still earn a gradient."""
     value_coef: float = 0.5
     """The weight of the value loss, which is half the mean squared error."""
-    entropy_coef: float = 0.0
+    entropy_coef: float = 0.003
     """The weight of the entropy bonus."""
     mirror_loss: float = 0.0
     """The weight of the mirror loss, which pulls a policy towards its symmetry."""

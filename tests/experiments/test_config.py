@@ -29,6 +29,7 @@ def test_files_as_users_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (b"", "no settings"),
         (b"lr = ", "not valid TOML"),
         ("lr = 1".encode("utf-16"), "Save it as UTF-8"),
         (b"epoch = 3", "Did you mean 'epochs'"),

@@ -105,7 +105,7 @@ def test_a_users_vmap_lowers_for_accelerators(platform):
 
 def test_a_network_with_wrong_shapes_is_refused():
     env = Probe(lambda state, action: 1.0)
-    with pytest.raises(ej.InputError, match=r"value of shape \(8, 1\)"):
+    with pytest.raises(ej.InputError, match=r"value of shape \(4, 1\)"):
         one_step(env, env.default_params, FixedValue(lambda obs: obs[..., :1]))
 
 

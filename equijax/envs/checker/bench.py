@@ -39,7 +39,7 @@ class Bench:
         return self.random.integers(2**32, size=(count, 2), dtype=np.uint32)
 
     def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray, horizon: int = 1) -> np.ndarray:
-        """(rows, features + 2): the observation, the sum of rewards, and how the episode ended, if it did.
+        """(rows, features + 2): the observation, the sum of rewards, and 1 if terminated plus 2 if truncated.
 
         Each action is held for `horizon` steps, or to the end of the episode.
         """

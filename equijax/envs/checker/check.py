@@ -91,14 +91,11 @@ class Checker:
         bench, states = self._bench, self._finder.lookalikes(any_time)
         found = self._finder.shows(states, bench.obs[:SAMPLES]).all(axis=1)
         pairs = Pairs(np.arange(SAMPLES), states, bench.actions[:SAMPLES], np.eye(bench.obs.shape[1]))
-        # At another time an episode is cut off elsewhere, which says nothing of its dynamics.
-        actual, original = (
-            self._comparison.step(states, pairs.actions, self._comparison.keys),
-            self._comparison.outcomes,
-        )
-        if any_time:
-            actual[:, -1] = actual[:, -1] % 2 + 2 * (original[:, -1] // 2)
-        return self._comparison.mismatches(pairs, actual)[found].any(axis=0) | (found.mean() < 0.5)
+        comparison = self._comparison
+        actual = comparison.step(states, pairs.actions, comparison.keys)
+        if any_time:  # at another time an episode is cut off elsewhere, which says nothing of its dynamics
+            actual[:, -1] = actual[:, -1] % 2 + 2 * (comparison.outcomes[:, -1] // 2)
+        return comparison.mismatches(pairs, actual)[found].any(axis=0) | (found.mean() < 0.5)
 
     def _judge_mapped(self, number: int, generator: Generator, state_map: Callable[[Any], Any]) -> Finding:
         try:
@@ -114,11 +111,9 @@ class Checker:
             return finding
         # An action may reach hidden state first, and show only later.
         later = compare(self._later_comparison)
-        return (
-            finding
-            if later.verdict == "pass"
-            else dataclasses.replace(later, reason=f"held for {_HORIZON} steps, {later.reason}")
-        )
+        if later.verdict == "pass":
+            return finding
+        return dataclasses.replace(later, reason=f"with actions held for {_HORIZON} steps, {later.reason}")
 
     def _judge_unmapped(self, number: int, generator: Generator) -> Finding:
         bench, finder = self._bench, self._finder
