@@ -13,7 +13,7 @@ TASKS = {
     "CartPole-v1": (475, 512, 256, ("equivariant", "mlp", "nullspace", "random")),
     "Acrobot-v1": (-100, 1024, 32, ("equivariant", "mlp")),
     "Pendulum-v1": (-200, 1024, 32, ("equivariant", "mlp")),
-    "Reacher-misc": (60, 8192, 32, ("equivariant", "mlp")),
+    "Reacher-misc": (50, 8192, 32, ("equivariant", "mlp")),
     "Swimmer-misc": (300, 4096, 32, ("equivariant", "mlp")),
 }
 

@@ -79,10 +79,10 @@ def tune(env: str, network: str, search: dict) -> dict:
     base = TrainConfig(env=env, network=network)
     symmetry = set_up(base).symmetry
     settings = []
-    for shape in search["shapes"]:
+    for shape in (search["fixed"] | shape for shape in search["shapes"]):
         # Shapes give widths in features, so that every network is equally wide.
         per_channel = 1 if network in ("mlp", "averaged") else symmetry.group.order
-        settings.append({**search["fixed"], **shape, "hidden": tuple(n // per_channel for n in shape["hidden"])})
+        settings.append({**shape, "hidden": tuple(n // per_channel for n in shape["hidden"])})
     trials = [make_trial(dataclasses.replace(base, **shape), search["checkpoints"]) for shape in settings]
 
     candidates, first = draw_candidates(search, np.random.default_rng(0)), FIRST_SEED

@@ -36,8 +36,7 @@ KNOWN = {
             (np.diag([1, 1, -1, -1, -1, -1, 1, -1]), -np.eye(2)),
             (np.eye(8)[[1, 0, 3, 2, 5, 4, 6, 7]], _SWAP),
         ],
-        used=2,
-        used_name="D4",
+        used=3,
     ),
     # Eight (x, y) pairs, the first five of them urchins. A quarter turn, a flip, and any order of the urchins.
     "Swimmer-misc": Known(
