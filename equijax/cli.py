@@ -142,6 +142,6 @@ def _start_jax() -> None:
     from equijax.experiments.fleet import use_all_cores
 
     use_all_cores()
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("equijax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

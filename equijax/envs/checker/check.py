@@ -146,7 +146,7 @@ class Checker:
         number: int,
         generator: Generator,
         states: np.ndarray,
-        usable: np.ndarray,
+        usable: Any,
         ignored: np.ndarray,
         comparison: Comparison,
     ) -> Finding:

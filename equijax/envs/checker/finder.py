@@ -75,7 +75,7 @@ class Finder:
 
     def _nearest(self, targets: np.ndarray, others: bool = False) -> np.ndarray:
         """The real states whose observations are nearest. With `others`, not the compared state itself."""
-        pool, targets = np.float32(self.bench.obs / self.scale), np.float32(targets / self.scale)
+        pool, targets = ((obs / self.scale).astype(np.float32) for obs in (self.bench.obs, targets))
         distances = (pool**2).sum(axis=1) / 2 - targets @ pool.T
         if others:
             np.fill_diagonal(distances, np.inf)
