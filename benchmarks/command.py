@@ -9,7 +9,7 @@ from pathlib import Path
 
 from common import HERE, header, rejax_python, row, summary_of, train_command
 
-ROUNDS = 3
+ROUNDS = 1
 
 
 def measure(command: list, cache: Path | None = None, expected_status: int = 0) -> tuple[float, float, str]:

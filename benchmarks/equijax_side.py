@@ -1,7 +1,7 @@
 """Our side of the throughput comparison: compile, then time one run for each line of input.
 
 equijax_side.py runner NETWORK JSON   what `equijax train` runs; prints its train_seconds
-equijax_side.py vmap NETWORK JSON     a user's own jit(vmap(ppo.train)), its last evaluation included
+equijax_side.py vmap NETWORK JSON     a user's own jit(vmap(ppo.train))
 """
 
 import json
@@ -29,7 +29,8 @@ if mode == "runner":
         print(runner.run().train_seconds[-1], flush=True)
 else:
     keys = jax.random.split(jax.random.key(0), config.seeds)
-    compiled = jax.jit(jax.vmap(ppo.train)).lower(keys).compile()
+    # Returning only the state leaves out the evaluation, which rejax's side leaves out too.
+    compiled = jax.jit(jax.vmap(lambda key: ppo.train(key)[0])).lower(keys).compile()
     for _ in sys.stdin:
         started = time.perf_counter()
         jax.block_until_ready(compiled(keys))

@@ -24,17 +24,17 @@ def main() -> None:
     for title, values in WORKLOADS.items():
         work = dict(zip(_NAMES, values, strict=True))
         theirs, ours = [rejax_python(), HERE / "rejax_side.py"], [sys.executable, HERE / "equijax_side.py"]
-        seconds = take_turns(
-            {
-                "rejax": [*theirs, "vmap"],
-                "rejax, sharded by hand": [*theirs, "sharded"],
-                "`equijax train`, mlp": [*ours, "runner", "mlp"],
-                "`equijax train`, equivariant": [*ours, "runner", "equivariant"],
-                "`jit(vmap(ppo.train))`, mlp": [*ours, "vmap", "mlp"],
-                "`jit(vmap(ppo.train))`, equivariant": [*ours, "vmap", "equivariant"],
-            },
-            json.dumps(work),
-        )
+        sides = {
+            "rejax": [*theirs, "vmap"],
+            "rejax, sharded by hand": [*theirs, "sharded"],
+            "`equijax train`, mlp": [*ours, "runner", "mlp"],
+            "`equijax train`, equivariant": [*ours, "runner", "equivariant"],
+        }
+        if title == "CartPole, reference shape":
+            sides |= {
+                f"`jit(vmap(ppo.train))`, {network}": [*ours, "vmap", network] for network in ("mlp", "equivariant")
+            }
+        seconds = take_turns(sides, json.dumps(work))
         for side, taken in seconds.items():
             row(
                 title,

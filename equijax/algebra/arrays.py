@@ -60,7 +60,7 @@ def as_permutations(generators: Any) -> np.ndarray:
     permutations = as_numbers(generators, 2, "a list with one permutation per generator")
     size = permutations.shape[1]
     for number, permutation in enumerate(permutations):
-        if missing := np.setdiff1d(np.arange(size), permutation).tolist():
+        if missing := sorted(set(range(size)) - set(permutation.tolist())):
             raise InputError(
                 f"Generator {number} is not a permutation: it lacks {missing[0]}. "
                 f"List each of 0 to {size - 1} exactly once."

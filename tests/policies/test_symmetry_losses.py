@@ -54,16 +54,18 @@ def test_the_mirror_loss_and_augmentation_make_a_plain_policy_more_symmetric():
     env, params = gymnax.make("CartPole-v1")
     arguments = (ej.symmetry_of("CartPole-v1"), env.action_space(params))
 
-    def error(coefficients, **extras):
+    def error(rates, **extras):
+        """The mean symmetry error of the first four seeds, and of the next four."""
         monitors = {"error": ej.symmetry_error(*arguments)}
         network, config = cartpole_network(kind="mlp", hidden=(16,)), ej.PPOConfig(steps=2048, final_eval_episodes=16)
         ppo = ej.make_ppo(env, params, network, config, monitors=monitors, **extras)
-        train = jax.vmap(lambda key, weight: ppo.train(key, {"mirror_loss": weight})[1]["error"][-1])
-        weights = jnp.repeat(jnp.array(coefficients), 4)
-        return jax.jit(train)(jax.random.split(KEY, len(weights)), weights).reshape(-1, 4).mean(axis=1)
+        train = jax.vmap(lambda key, rates: ppo.train(key, rates)[1]["error"][-1])
+        return jax.jit(train)(jax.random.split(KEY, 8), rates).reshape(2, 4).mean(axis=1)
 
-    plain, mirrored = error([0.0, 10.0], mirror_loss=ej.mirror_loss(*arguments))
-    (augmented,) = error([0.0], augment=ej.augmentation(*arguments))
+    plain, mirrored = error(
+        {"mirror_loss": jnp.repeat(jnp.array([0.0, 10.0]), 4)}, mirror_loss=ej.mirror_loss(*arguments)
+    )
+    augmented = error(None, augment=ej.augmentation(*arguments)).mean()
     assert mirrored < plain / 3 and augmented < plain / 2
 
 

@@ -126,7 +126,7 @@ class Dial(Probe):
 def test_gaussian_policies_find_the_best_action_at_any_reward_scale(options, reward_scale):
     env, symmetry = Dial(reward_scale), ej.Symmetry(SYMMETRY.obs, SIGN)
     network = ej.ActorCritic(symmetry, env.action_space(None), hidden=(8,), **options)
-    ppo = ej.make_ppo(env, env.default_params, network, ej.PPOConfig(steps=8192, clip=0.2))
+    ppo = ej.make_ppo(env, env.default_params, network, ej.PPOConfig(steps=8192, lr=0.006, clip=0.2, entropy_coef=0.0))
     state, metrics = jax.jit(ppo.train)(KEY)
     actions, _ = ppo.policy(state).act(jnp.tile(BOTH_SIDES, (100, 1)), KEY)
     np.testing.assert_allclose(actions.reshape(100, 2).mean(axis=0), [-1.5, 1.5], atol=0.1)
