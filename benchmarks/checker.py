@@ -40,6 +40,8 @@ def main() -> None:
 
     header("environment", "true symmetry passes", "corruptions fail", "seconds, pass", "seconds, fail")
     for name, known in KNOWN.items():
+        if known.shape:
+            continue
         with tempfile.TemporaryDirectory() as folder:
             # The last feature alone negated, which makes the checker search for a suggestion too.
             wrong = Path(folder, "wrong.toml")

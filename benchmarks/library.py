@@ -19,6 +19,17 @@ for pair in [(symmetry.obs, hidden), (hidden, hidden), (hidden, symmetry.action)
     layer_basis(*pair), layer_bias_basis(pair[1])
 """,
     ),
+    "the same for the paper's grid network": (
+        _ALGEBRA,
+        """
+symmetry = ej.symmetry_of("PredatorPrey-v0")
+plane, scalar = symmetry.obs.plane, symmetry.obs.channels
+first, second, last = (channels * ej.regular(symmetry.group) for channels in (8, 16, 256))
+filters = [(ej.ImageRep(plane, scalar, 7).flat, first), (ej.ImageRep(plane, first, 5).flat, second)]
+for pair in [*filters, (second, last), (last, symmetry.action), (last, scalar)]:
+    layer_basis(*pair), layer_bias_basis(pair[1])
+""",
+    ),
     "basis of a D4 layer, 256 → 256 channels": (
         _ALGEBRA,
         "wide = 256 * ej.regular(ej.dihedral(4)); layer_basis(wide, wide)",

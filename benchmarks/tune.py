@@ -17,8 +17,9 @@ import tomli_w
 
 from equijax.envs.symmetries import KNOWN
 from equijax.experiments.config import TrainConfig
-from equijax.experiments.fleet import CPU_GROUP, Fleet, use_all_cores
+from equijax.experiments.fleet import CPU_GROUP, use_all_cores
 from equijax.experiments.setup import set_up
+from equijax.functional.layer import hashable
 from equijax.ppo.config import Rates
 
 FIRST_SEED = 1_000_000
@@ -40,22 +41,23 @@ def draw_candidates(search: dict, random: np.random.Generator) -> list[tuple[int
     ]
 
 
-def make_trial(config: TrainConfig, checkpoints: list[int]):
+def make_trial(config: TrainConfig, search: dict):
     """A function from rates and seeds to the (seeds, checkpoints + 1) evaluations, the last at the end."""
-    ppo = dataclasses.replace(set_up(config).ppo, monitors={})
+    experiment, checkpoints = set_up(config), search["checkpoints"]
+    ppo = dataclasses.replace(experiment.ppo, monitors={})
     updates = np.diff([0, *(step // config.batch_size for step in checkpoints), config.updates])
 
     def returns(seed, rates):
         def period(state, count):
             state, _ = ppo.advance(state, count, rates)
-            return state, ppo.evaluate(state, 32)["eval_return"]
+            return state, ppo.evaluate(state, search.get("episodes", 32))["eval_return"]
 
         return jax.lax.scan(period, ppo.init(jax.random.key(seed)), updates)[1]
 
-    run = Fleet(CPU_GROUP * jax.local_device_count()).jit(returns)
+    run = experiment.fleet(CPU_GROUP * jax.local_device_count()).jit(returns)
 
     def trial(rates: dict, seeds: np.ndarray) -> np.ndarray:
-        fleet = Fleet(len(seeds))
+        fleet = experiment.fleet(len(seeds))
         return fleet.gather([run(wave, Rates(*np.float32(config.rates(rates)))) for wave in fleet.scatter(seeds)])
 
     return trial
@@ -65,11 +67,12 @@ def score(returns: np.ndarray, search: dict) -> float:
     """Reaching the threshold early, and three times over, being there at the end. Without one, the mean return."""
     returns = np.nan_to_num(returns, nan=-1e9)
     if "threshold" not in search:
-        return float(returns[:, -1].mean())
+        return float(returns[:, -search.get("last", 1) :].mean())
     reached = np.maximum.accumulate(returns[:, :-1], axis=1) >= search["threshold"]
     # A small share of the return itself ranks candidates that never reach the threshold.
-    progress = returns.mean() / abs(search["threshold"])
-    return float(reached.mean() + 3 * (returns[:, -1] >= search["threshold"]).mean() + 0.1 * progress)
+    progress = returns.mean() / (abs(search["threshold"]) or 1)
+    ended = returns[:, -1] >= search.get("final_threshold", search["threshold"])
+    return float(reached.mean() + 3 * ended.mean() + 0.1 * progress)
 
 
 def tune(env: str, network: str, search: dict) -> dict:
@@ -81,9 +84,10 @@ def tune(env: str, network: str, search: dict) -> dict:
     settings = []
     for shape in (search["fixed"] | shape for shape in search["shapes"]):
         # Shapes give widths in features, so that every network is equally wide.
-        per_channel = 1 if network in ("mlp", "averaged") else symmetry.group.order
-        settings.append({**shape, "hidden": tuple(n // per_channel for n in shape["hidden"])})
-    trials = [make_trial(dataclasses.replace(base, **shape), search["checkpoints"]) for shape in settings]
+        per_channel = 1 if network in ("mlp", "cnn", "averaged") else symmetry.group.order
+        settings.append({**shape, "hidden": [n // per_channel for n in shape["hidden"]]})
+    configs = [dataclasses.replace(base, **{k: hashable(v) for k, v in shape.items()}) for shape in settings]
+    trials = [make_trial(config, search) for config in configs]
 
     candidates, first = draw_candidates(search, np.random.default_rng(0)), FIRST_SEED
     results = [np.empty((0, len(search["checkpoints"]) + 1))] * len(candidates)

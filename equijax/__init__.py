@@ -10,11 +10,14 @@ if TYPE_CHECKING:
     from equijax import linen, testing
     from equijax.algebra.basis import bias_basis, weight_basis
     from equijax.algebra.groups import Group, cyclic, dihedral, symmetric
+    from equijax.algebra.images import ImageRep
     from equijax.algebra.representations import Rep, regular, trivial
     from equijax.algebra.symmetrizer import symmetrize
     from equijax.algebra.symmetry import Symmetry
     from equijax.envs.checker.check import check_symmetry
-    from equijax.envs.symmetries import symmetry_of
+    from equijax.envs.predator_prey import PredatorPrey
+    from equijax.envs.registry import make_env
+    from equijax.envs.symmetries import state_map_of, symmetry_of
     from equijax.envs.symmetry_file import read_symmetry
     from equijax.errors import InputError
     from equijax.experiments.run_folder import load_policy
@@ -29,11 +32,14 @@ _SUBMODULES = ["linen", "testing"]
 _NAMES = {
     "algebra.basis": ["bias_basis", "weight_basis"],
     "algebra.groups": ["Group", "cyclic", "dihedral", "symmetric"],
+    "algebra.images": ["ImageRep"],
     "algebra.representations": ["Rep", "regular", "trivial"],
     "algebra.symmetrizer": ["symmetrize"],
     "algebra.symmetry": ["Symmetry"],
     "envs.checker.check": ["check_symmetry"],
-    "envs.symmetries": ["symmetry_of"],
+    "envs.predator_prey": ["PredatorPrey"],
+    "envs.registry": ["make_env"],
+    "envs.symmetries": ["state_map_of", "symmetry_of"],
     "envs.symmetry_file": ["read_symmetry"],
     "errors": ["InputError"],
     "experiments.run_folder": ["load_policy"],

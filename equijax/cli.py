@@ -84,28 +84,31 @@ def check(arguments: Sequence[str]) -> int:
     require_integer("seed", flags.seed, least=0)
     _start_jax()
     from equijax.envs.registry import make_env
-    from equijax.experiments.checking import check_declared
+    from equijax.experiments.checking import caveat_of, check_declared
 
     report = check_declared(flags, *make_env(flags.env, flags.env_params), flags.seed)
     print(report)
+    if caveat := caveat_of(flags):
+        print(caveat)
     return {"pass": DONE, "fail": FAILED, "cannot tell": CANNOT_TELL}[report.verdict]
 
 
 def envs(arguments: Sequence[str]) -> int:
     """List the environments, their groups and their tuned presets."""
     argparse.ArgumentParser(prog="equijax envs", description=envs.__doc__).parse_args(arguments)
-    import gymnax
     import rich.table
 
+    from equijax.envs.registry import environment_ids
     from equijax.envs.symmetries import KNOWN
 
     table = rich.table.Table("environment", "group", "tuned presets", box=None)
-    for name in sorted(gymnax.registered_envs, key=lambda name: (name not in KNOWN, name)):
+    for name in sorted(environment_ids(), key=lambda name: (name not in KNOWN, name)):
         known = KNOWN.get(name)
         group = known and (f"{known.used_name} of {known.name}" if known.used_name else known.name)
+        group = f"{group}, approximate" if known and known.caveat else group
         table.add_row(name, group or "-", ", ".join(tuned_networks(name)) or "-")
     rich.print(table)
-    print("Without a group, use --network mlp or --symmetry FILE.toml. Without a preset, settings are untuned.")
+    print("Without a group, use --network mlp or cnn, or --symmetry FILE.toml. Without a preset, settings are untuned.")
     return DONE
 
 

@@ -6,21 +6,23 @@ from typing import Any
 import jax
 import numpy as np
 
+from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError
 
 
 def equivariance_errors(
-    function: Callable[[Any], Any], rep_in: Rep, rep_out: Rep, x: Any = None, *, seed: int = 0
+    function: Callable[[Any], Any], rep_in: Rep | ImageRep, rep_out: Rep | ImageRep, x: Any = None, *, seed: int = 0
 ) -> np.ndarray:
     """(order,): for each g, the largest |f(g·x) − g·f(x)|, relative to the largest |f| over all g·x.
 
-    `x` has shape (..., rep_in.dim), and defaults to 32 standard normal rows drawn from `seed`.
+    `x` defaults to 32 standard normal vectors or images, drawn from `seed`.
     Products run at the highest precision, since a GPU's default would hide errors below 1e-3.
     """
-    group = common_group(rep_in, rep_out)
+    group = common_group(channels_of(rep_in), channels_of(rep_out))
     if x is None:
-        x = jax.random.normal(jax.random.key(seed), (32, rep_in.dim))
+        pixels = rep_in.shape if isinstance(rep_in, ImageRep) else ()
+        x = jax.random.normal(jax.random.key(seed), (32, *pixels, channels_of(rep_in).dim))
     errors, size = [], np.finfo(float).tiny
     with jax.default_matmul_precision("highest"), np.errstate(invalid="ignore"):
         if not hasattr(y := function(x), "shape"):
@@ -35,8 +37,8 @@ def equivariance_errors(
 
 def assert_equivariant(
     function: Callable[[Any], Any],
-    rep_in: Rep,
-    rep_out: Rep,
+    rep_in: Rep | ImageRep,
+    rep_out: Rep | ImageRep,
     x: Any = None,
     *,
     tolerance: float = 1e-5,

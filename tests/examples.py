@@ -14,6 +14,23 @@ STATE = ej.Rep.from_generators(C2, [-np.eye(4)])
 SWAP = ej.Rep.from_permutations(C2, [[1, 0]])
 SHEAR = ej.Rep.from_generators(C2, [[[1, 1], [0, -1]]])
 REFLECTION = ej.Rep.from_generators(C2, [[[0.6, 0.8], [0.8, -0.6]]])
+FLIP = ej.Rep.from_generators(C2, [[[1, 0], [0, -1]]])
+TURN = ej.Rep.from_generators(C4, [[[0, 1], [-1, 0]]])
+TURN_AND_FLIP = ej.Rep.from_generators(D4, [[[0, 1], [-1, 0]], [[1, 0], [0, -1]]])
+
+
+def planes():
+    """Every kind of group on the pixel grid, and a product with a factor that moves no pixel."""
+    generators = [
+        [[[-1, 0], [0, 1]]],
+        [-np.eye(2)],
+        [[[0, 1], [1, 0]]],
+        [[[0, -1], [-1, 0]]],
+        [np.diag([1, -1]), np.diag([-1, 1])],
+    ]
+    others = [ej.Rep.from_generators(ej.Group.from_matrices(matrices), matrices) for matrices in generators]
+    product = ej.Rep.from_generators(C4 * C2, [TURN.generators[0], np.eye(2)])
+    return st.sampled_from([FLIP, TURN, TURN_AND_FLIP, product, *others])
 
 
 def rotation(angle):

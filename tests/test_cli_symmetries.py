@@ -56,3 +56,12 @@ def test_envs_lists_groups_and_presets():
     lines = {line.split()[0]: line for line in equijax("envs").stdout.splitlines()}
     assert "C2" in lines["CartPole-v1"] and "equivariant" in lines["CartPole-v1"]
     assert lines["Pong-misc"].split()[1:] == ["-", "-"]
+    assert "approximate" in lines["SpaceInvaders-MinAtar"] and "C4 of D4" in lines["PredatorPrey-v0"]
+
+
+def test_the_grid_world_is_learned_from_pixels_and_its_policy_loads(tmp_path):
+    assert equijax("train", "--env", "PredatorPrey-v0", "--seeds", 1, "--out", tmp_path).returncode == 0
+    row = last_row(tmp_path)
+    assert float(row["eval_return"]) > 0.6 and float(row["symmetry_error"]) < 1e-5
+    symmetry, policy = ej.symmetry_of("PredatorPrey-v0"), ej.load_policy(tmp_path)
+    ej.testing.assert_equivariant(jax.jit(lambda obs: policy(obs).probs), symmetry.obs, symmetry.action)

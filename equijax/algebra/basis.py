@@ -8,15 +8,15 @@ import numpy as np
 
 from equijax.algebra.arrays import frozen, require_size
 from equijax.algebra.representations import Rep, common_group, trivial
-from equijax.algebra.symmetrizer import Space, block_basis
+from equijax.algebra.symmetrizer import Orbits, Space, block_basis, written_out
 from equijax.errors import require_choice
 
 
 class Link(NamedTuple):
     """The weights from one part of the input to one part of the output."""
 
-    vectors: np.ndarray
-    """(rank, block dim out, block dim in), shared by every pair of channels."""
+    vectors: np.ndarray | Orbits
+    """The basis between the two blocks, shared by every pair of channels."""
     start: int
     """Where this link's coefficients begin in the layer's vector."""
     shape: tuple[int, int, int]
@@ -71,23 +71,23 @@ def weight_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> np.
     `equivariant` spans the W with K_g W = W L_g, `nullspace` their orthogonal complement, and
     `random` every matrix. The result is read-only. Layers never build it, so it limits no width.
     """
-    return _written_out(layer_basis(rep_in, rep_out, space))
+    return _whole(layer_basis(rep_in, rep_out, space))
 
 
 def bias_basis(rep_out: Rep, space: Space = "equivariant") -> np.ndarray:
     """(rank, rep_out.dim): an orthonormal basis of the biases. Equivariant ones are fixed by every element."""
-    return _written_out(layer_bias_basis(rep_out, space))[..., 0]
+    return _whole(layer_bias_basis(rep_out, space))[..., 0]
 
 
 _cached_basis = cache(Basis)
 
 
 @lru_cache(maxsize=16)
-def _written_out(basis: Basis) -> np.ndarray:
+def _whole(basis: Basis) -> np.ndarray:
     shape = (basis.rank, basis.rep_out.dim, basis.rep_in.dim)
     require_size("The basis", *shape, remedy="Ask for one channel's basis: all channels share it.")
     vectors = np.zeros(shape)
     for link, columns, rows in basis.placed_links():
         numbers = np.arange(link.start, link.stop).reshape(*link.shape, 1, 1)
-        vectors[numbers, rows[:, :, None], columns[:, None, None, :]] = link.vectors[:, None, None]
+        vectors[numbers, rows[:, :, None], columns[:, None, None, :]] = written_out(link.vectors)[:, None, None]
     return frozen(vectors)

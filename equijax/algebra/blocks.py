@@ -28,12 +28,20 @@ class Block:
         return self.group.extend(np.eye(self.dim), lambda matrix, k: matrix @ self.generators[k])
 
     @cached_property
+    def steps(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each generator's (permutation, signs); None if the matrices mix features."""
+        return signed_permutations(self.generators)
+
+    @property
+    def only_permutes(self) -> bool:
+        return self.steps is not None and bool((self.steps[1] > 0).all())
+
+    @cached_property
     def moves(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Every element's (permutation, signs), each (order, dim); None if the matrices mix features."""
-        signed = signed_permutations(self.generators)
-        if signed is None:
+        """Like `steps`, for every element: each (order, dim)."""
+        if self.steps is None:
             return None
-        permutations, signs = signed
+        permutations, signs = self.steps
         table = self.group.extend(
             np.stack([np.arange(self.dim), np.ones(self.dim, int)]),
             lambda move, k: (permutations[k][move[0]], move[1] * signs[k][move[0]]),
@@ -87,14 +95,20 @@ class Block:
 
 def linked_features(links: np.ndarray) -> list[np.ndarray]:
     """The connected sets of features, by first feature, given (2, n) pairs that link all of them."""
+    labels = first_linked(links)
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def first_linked(links: np.ndarray) -> np.ndarray:
+    """For each index, the least one that a chain of the (2, n) pairs joins it to."""
     labels = np.arange(links.max() + 1)
     while (labels[links[0]] != labels[links[1]]).any():
         ends = labels[links]
         np.minimum.at(labels, ends.max(axis=0), ends.min(axis=0))
         while (labels != labels[labels]).any():
             labels = labels[labels]
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return labels
 
 
 def verified(block: Block) -> Block:

@@ -12,6 +12,7 @@ import numpy as np
 from equijax.algebra.basis import Basis
 from equijax.algebra.blocks import Block
 from equijax.algebra.groups import Group
+from equijax.algebra.symmetrizer import written_out
 
 _SAME_EIGENVALUE = 1e-8
 
@@ -40,7 +41,7 @@ def bands(basis: Basis) -> list[Band]:
         ins, outs = ([_restrict(*eigen, value) for eigen in side] for side in (inputs, outputs))
         if any(analysis.size for analysis, _ in outs):
             vectors = [
-                [_tidy(into @ link.vectors @ out_of) for (_, out_of), link in zip(ins, links, strict=True)]
+                [_tidy(into @ written_out(link.vectors) @ out_of) for (_, out_of), link in zip(ins, links, strict=True)]
                 for (into, _), links in zip(outs, basis.links, strict=True)
             ]
             invariant = abs(value - 2 * _weights(basis.rep_in.group).sum()) <= _SAME_EIGENVALUE

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from equijax.algebra.arrays import as_matrices, as_numbers, as_permutations, frozen, require_size
 from equijax.algebra.blocks import Block, linked_features, verified
-from equijax.algebra.groups import Group
+from equijax.algebra.groups import Group, cyclic
 from equijax.errors import InputError, require_integer
 
 
@@ -31,7 +32,8 @@ class Rep:
     """A real representation of a finite group, orthogonal or not.
 
     Build one with `Rep.from_generators`, `Rep.from_permutations`, `regular` or `trivial`.
-    `a + b` concatenates features in the order written, and `n * a` is `a + … + a`.
+    `a + b` concatenates features in the order written, `n * a` is `a + … + a`, and `a * b` is the tensor product,
+    whose matrices are `np.kron` of theirs.
 
     >>> from equijax import cyclic
     >>> hidden = 2 * regular(cyclic(2)) + trivial(cyclic(2))
@@ -89,6 +91,11 @@ class Rep:
         """(dim,): the indices that put features, concatenated part by part, back in their places."""
         return frozen(np.argsort(np.concatenate([part.features.ravel() for part in self.parts])))
 
+    @property
+    def only_permutes(self) -> bool:
+        """Whether every element only moves features, so that any pointwise function is equivariant."""
+        return all(part.block.only_permutes for part in self.parts)
+
     def act(self, g: int, x: Any) -> Any:
         """Apply element `g` to the last axis of a NumPy or JAX array."""
         g = self.group.require_element(g)
@@ -131,7 +138,9 @@ class Rep:
         common_group(self, other)
         return Rep([*self.parts, *(Part(block, features + self.dim) for block, features in other.parts)])
 
-    def __mul__(self, copies: int) -> Rep:
+    def __mul__(self, copies: int | Rep) -> Rep:
+        if isinstance(copies, Rep):
+            return _tensor_product(self, copies)
         if not isinstance(copies, Integral):
             return NotImplemented
         require_size("The representation", require_integer("The number of copies", copies), self.dim)
@@ -164,6 +173,11 @@ def regular(group: Group) -> Rep:
     return Rep.from_permutations(group, [np.argsort(group.products(g)) for g in group.generators])
 
 
+def plain(features: int) -> Rep:
+    """That many features with no symmetry."""
+    return features * trivial(cyclic(1))
+
+
 def common_group(first: Rep, second: Rep) -> Group:
     """The group that two representations share."""
     for rep in (first, second):
@@ -189,3 +203,33 @@ def _from_links(group: Group, links: np.ndarray, generators_on: Callable[[np.nda
     """Split into blocks by the matrices alone, however the representation was written."""
     as_given = Rep(Part(Block(group, generators_on(features)), features[None]) for features in linked_features(links))
     return Rep(Part(verified(block), features) for block, features in as_given.parts)
+
+
+def _in_order(parts: Iterable[Part]) -> Rep:
+    """Parts and their channels sorted by first feature, as splitting the matrices would leave them."""
+    sorted_parts = (Part(block, features[np.argsort(features[:, 0])]) for block, features in Rep(parts).parts)
+    return Rep(sorted(sorted_parts, key=lambda part: part.features[0, 0]))
+
+
+@lru_cache(maxsize=256)
+def _tensor_product(first: Rep, second: Rep) -> Rep:
+    """Each pair of distinct blocks is multiplied and split once, however many channels they have."""
+    common_group(first, second)
+    require_size("The tensor product", first.dim, second.dim)
+    parts = []
+    for (left, outer), (right, inner) in itertools.product(first.parts, second.parts):
+        pairs = (outer[:, None, :, None] * second.dim + inner[:, None]).reshape(-1, left.dim * right.dim)
+        for block, features in _product_of_blocks(left, right).parts:
+            parts.append(Part(block, pairs[:, features].reshape(-1, block.dim)))
+    return _in_order(parts)
+
+
+@cache
+def _product_of_blocks(left: Block, right: Block) -> Rep:
+    group, dim = left.group, left.dim * right.dim
+    if left.steps and right.steps:
+        permutations = left.steps[0][:, :, None] * right.dim + right.steps[0][:, None]
+        signs = left.steps[1][:, :, None] * right.steps[1][:, None]
+        return Rep.from_permutations(group, permutations.reshape(-1, dim), signs.reshape(-1, dim))
+    require_size("The matrices of the tensor product", group.order, dim, dim)
+    return Rep.from_generators(group, [np.kron(*pair) for pair in zip(left.generators, right.generators, strict=True)])

@@ -3,13 +3,14 @@
 Stored coefficients refer to these bases, so their order and signs are part of the file format.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
 from equijax.algebra.arrays import frozen, require_size
-from equijax.algebra.blocks import Block
+from equijax.algebra.blocks import Block, first_linked
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError
 
@@ -32,23 +33,44 @@ def symmetrize(w: Any, rep_in: Rep, rep_out: Rep) -> Any:
     return sum(terms, start=np.zeros(())).swapaxes(-1, -2) / group.order
 
 
+@dataclass(frozen=True, eq=False)
+class Orbits:
+    """A basis between signed permutations. Each weight belongs to one vector at most, so this takes little room."""
+
+    numbers: np.ndarray
+    """(dim out, dim in): the vector that each weight belongs to."""
+    values: np.ndarray
+    """(dim out, dim in): that vector's entry there, or 0 for a weight that belongs to none."""
+
+    def __len__(self) -> int:
+        return int(self.numbers.max() + 1) if self.values.any() else 0
+
+
+def written_out(vectors: np.ndarray | Orbits) -> np.ndarray:
+    """(rank, dim out, dim in)."""
+    if not isinstance(vectors, Orbits):
+        return vectors
+    require_size("The basis between two blocks", len(vectors), *vectors.numbers.shape)
+    return np.where(np.arange(len(vectors))[:, None, None] == vectors.numbers, vectors.values, 0.0)
+
+
 @cache
-def block_basis(block_in: Block, block_out: Block, space: Space) -> np.ndarray:
-    """(rank, block_out.dim, block_in.dim): an orthonormal basis of the weights between two blocks."""
+def block_basis(block_in: Block, block_out: Block, space: Space) -> np.ndarray | Orbits:
+    """An orthonormal basis of the weights between two blocks. As an array it is (rank, block_out.dim, block_in.dim)."""
     entries = block_out.dim * block_in.dim
+    if space == "equivariant" and block_in.steps and block_out.steps:
+        require_size("The search for orbits of weights", 8 * block_in.group.num_generators, block_out.dim, block_in.dim)
+        return _orbits(block_in.steps, block_out.steps)
     rank = round(np.mean(block_out.character[block_in.group.inverses] * block_in.character))
-    if space == "equivariant" and block_in.moves and block_out.moves:
-        require_size("The basis between two blocks", rank, block_out.dim, block_in.dim)
-        vectors = _orbits(block_in.moves, block_out.moves)
-    elif entries > MAX_MIXING_ENTRIES:
+    if entries > MAX_MIXING_ENTRIES:
         raise InputError(
             f"The {space} basis between blocks of {block_in.dim} and {block_out.dim} features has {entries:,} "
             f"weights, over the limit of {MAX_MIXING_ENTRIES:,}. Use a smaller group or smaller blocks."
         )
-    elif space == "equivariant":
+    if space == "equivariant":
         vectors = _gram_schmidt(_symmetrized_units(block_in, block_out), rank)
     elif space == "nullspace":
-        equivariant = block_basis(block_in, block_out, "equivariant").reshape(rank, entries)
+        equivariant = written_out(block_basis(block_in, block_out, "equivariant")).reshape(rank, entries)
         vectors = _gram_schmidt(np.eye(entries) - equivariant.T @ equivariant, entries - rank)
     else:
         # NumPy promises never to change RandomState's stream.
@@ -79,21 +101,17 @@ def _gram_schmidt(candidates: np.ndarray, rank: int) -> np.ndarray:
     return basis
 
 
-def _orbits(moves_in: tuple[np.ndarray, np.ndarray], moves_out: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def _orbits(steps_in: tuple[np.ndarray, np.ndarray], steps_out: tuple[np.ndarray, np.ndarray]) -> Orbits:
     """What Gram-Schmidt would give for signed permutations: one vector per orbit of matrix entries."""
-    dim_in = moves_in[0].shape[1]
-    entries = np.arange(moves_out[0].shape[1] * dim_in)
-    first, signs, cancels = entries.copy(), np.ones(len(entries)), np.zeros(len(entries), bool)
-    for columns, column_signs, rows, row_signs in zip(*moves_in, *moves_out, strict=True):
-        images, flips = (
-            np.add.outer(rows * dim_in, columns).ravel(),
-            np.outer(row_signs, column_signs).ravel(),
-        )
-        earlier = images < first
-        first[earlier], signs[earlier] = images[earlier], flips[earlier]
-        cancels |= (images == entries) & (flips < 0)
-    kept = entries[~cancels]
-    _, orbit, sizes = np.unique(first[kept], return_inverse=True, return_counts=True)
-    vectors = np.zeros((len(sizes), len(entries)))
-    vectors[orbit, kept] = signs[kept] / np.sqrt(sizes[orbit])
-    return vectors
+    (columns, column_signs), (rows, row_signs) = steps_in, steps_out
+    shape = (rows.shape[1], columns.shape[1])
+    entries = shape[0] * shape[1]
+    images = (rows[:, :, None] * shape[1] + columns[:, None]).reshape(-1, entries)
+    images += entries * (row_signs[:, :, None] != column_signs[:, None]).reshape(-1, entries)
+    # Entry i negated is index i + entries. An orbit that holds both of them cancels.
+    images = np.hstack([images, (images + entries) % (2 * entries)])
+    plus, minus = first_linked(np.stack([np.indices(images.shape)[1].ravel(), images.ravel()])).reshape(2, -1)
+    first, signs = np.minimum(plus, minus), np.sign(minus - plus)
+    numbers = np.cumsum((first == np.arange(entries)) & (signs != 0))[first] - 1
+    values = signs / np.sqrt(np.bincount(first)[first])
+    return Orbits(frozen(np.where(signs, numbers, 0).reshape(shape)), frozen(values.reshape(shape)))

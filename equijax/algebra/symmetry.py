@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from equijax.algebra.arrays import as_matrices
 from equijax.algebra.groups import Group
+from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError
 
@@ -21,25 +22,48 @@ class Symmetry:
     2
     """
 
-    obs: Rep
+    obs: Rep | ImageRep
     action: Rep
+    approximate: bool = field(default=False, compare=False, kw_only=True)
+    """Whether the environment is known to break this symmetry now and then."""
 
     def __post_init__(self) -> None:
-        common_group(self.obs, self.action)
+        common_group(channels_of(self.obs), self.action)
 
     @property
     def group(self) -> Group:
-        return self.obs.group
+        return self.action.group
+
+    @property
+    def flat_obs(self) -> Rep:
+        """How the group acts on a flattened observation."""
+        return self.obs.flat if isinstance(self.obs, ImageRep) else self.obs
 
     @staticmethod
-    def from_generators(obs: Any, action: Any) -> Symmetry:
-        """From one observation matrix and one action matrix per generator. The group is their closure."""
-        obs, action = as_matrices(obs), as_matrices(action)
-        if len(obs) != len(action):
-            raise InputError(
-                f"Got {len(obs)} observation matrices and {len(action)} action matrices. "
-                "Give one of each per generator."
-            )
-        corner = np.zeros((len(obs), obs.shape[1], action.shape[1]))
-        group = Group.from_matrices(np.block([[obs, corner], [corner.swapaxes(1, 2), action]]))
-        return Symmetry(Rep.from_generators(group, obs), Rep.from_generators(group, action))
+    def from_generators(obs: Any, action: Any, *, plane: Any = None, shape: Any = None) -> Symmetry:
+        """From one observation matrix and one action matrix per generator. The group is their closure.
+
+        For images of `shape` (rows, columns), `plane` has each generator's 2 × 2 matrix, and `obs` acts on channels.
+        """
+        if (plane is None) != (shape is None):
+            raise InputError("For images, give both plane and shape. For other observations, give neither.")
+        given = {"observation": obs, "action": action} | ({} if plane is None else {"plane": plane})
+        sides = {name: as_matrices(matrices) for name, matrices in given.items()}
+        if len({len(matrices) for matrices in sides.values()}) > 1:
+            counts = " and ".join(f"{len(matrices)} {name} matrices" for name, matrices in sides.items())
+            raise InputError(f"Got {counts}. Give one of each per generator.")
+        ends = np.cumsum([matrices.shape[1] for matrices in sides.values()])
+        together = np.zeros((len(sides["action"]), ends[-1], ends[-1]))
+        for matrices, end in zip(sides.values(), ends, strict=True):
+            together[:, end - matrices.shape[1] : end, end - matrices.shape[1] : end] = matrices
+        group = Group.from_matrices(together)
+        rep_obs, rep_action, *planes = (Rep.from_generators(group, matrices) for matrices in sides.values())
+        return Symmetry(ImageRep(planes[0], rep_obs, shape) if planes else rep_obs, rep_action)
+
+    def to_generators(self) -> dict[str, Any]:
+        """The arguments of `from_generators` that give this symmetry, as plain lists."""
+        action = {"action": self.action.generators.tolist()}
+        if not isinstance(image := self.obs, ImageRep):
+            return {"obs": image.generators.tolist(), **action}
+        pixels = {"plane": image.plane.generators.tolist(), "shape": list(image.shape)}
+        return {"obs": image.channels.generators.tolist(), **action, **pixels}

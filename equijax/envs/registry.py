@@ -16,14 +16,29 @@ import numpy as np
 from equijax.errors import InputError, require_choice
 
 
-def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
-    """An environment and its parameters, from a gymnax id or `module:factory`, with `name=value` overrides."""
+def environment_ids() -> list[str]:
+    """All that `gymnax.make` knows, once ours are registered with it."""
     import gymnax  # late, because the import starts the JAX backend
 
+    from equijax.envs.predator_prey import PredatorPrey
+
+    if "PredatorPrey-v0" not in gymnax.registered_envs:
+        gymnax.register("PredatorPrey-v0", PredatorPrey)
+    return list(gymnax.registered_envs)
+
+
+def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
+    """An environment and its parameters, from an id, ours or gymnax's, or from `module:factory`.
+
+    Each override is a text such as `gravity=5`.
+    """
+    import gymnax
+
+    ids = environment_ids()
     if ":" in name:
         factory = import_function(name)
     else:
-        require_choice("environment", name, gymnax.registered_envs)
+        require_choice("environment", name, ids)
     try:
         made = factory() if ":" in name else gymnax.make(name)
     except Exception as error:

@@ -1,5 +1,6 @@
 """Symmetry files: one [[generator]] table for each generator. An omitted key means identity."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,11 @@ from equijax.algebra.arrays import as_numbers, signed_permutations
 from equijax.algebra.groups import Group
 from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import observation_features
+from equijax.envs.registry import observation_features, observation_shape
 from equijax.errors import InputError, require_choice
 from equijax.toml_files import read_toml
 
-_KEYS = [f"{side}_{form}" for side in ("obs", "action") for form in ("permutation", "signs", "matrix")]
+_KEYS = ["obs_plane"] + [f"{side}_{form}" for side in ("obs", "action") for form in ("permutation", "signs", "matrix")]
 
 
 def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
@@ -24,17 +25,24 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""
         raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
-    features = observation_features(env, params)
+    shape, features = None, observation_features(env, params)
+    if any("obs_plane" in table for table in tables):
+        whole = observation_shape(env, params)
+        if len(whole) not in (2, 3):
+            raise InputError(f"{path} has obs_plane, but observations of shape {whole} are not images. Remove it.")
+        shape, features = whole[:2], math.prod(whole[2:])
     generators = []
     for number, table in enumerate(tables):
         try:
             for key in table:
                 require_choice("key", key, _KEYS)
-            generators.append((_matrix(table, "obs", features), _matrix(table, "action", space.dim)))
+            obs = _matrix(table, "obs", features, " (one per channel, since the file has obs_plane)" * bool(shape))
+            generators.append((obs, _matrix(table, "action", space.dim), _plane(table)))
         except InputError as error:
             raise InputError(f"{path}, generator {number}: {error}") from None
     try:
-        symmetry = Symmetry.from_generators(*zip(*generators, strict=True))
+        on_obs, on_actions, planes = zip(*generators, strict=True)
+        symmetry = Symmetry.from_generators(on_obs, on_actions, plane=shape and planes, shape=shape)
         space.require_preserved_by(symmetry.action)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -44,8 +52,11 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
 
 
 def write_symmetry(path: Path, symmetry: Symmetry) -> None:
-    generators = zip(symmetry.obs.generators, symmetry.action.generators, strict=True)
-    path.write_text("\n".join(table_text(generator_table(*generator)) for generator in generators))
+    given = symmetry.to_generators()
+    tables = [generator_table(*map(np.array, pair)) for pair in zip(given["obs"], given["action"], strict=True)]
+    for table, plane in zip(tables, given.get("plane", ()), strict=False):
+        table["obs_plane"] = np.array(plane, int).tolist()
+    path.write_text("\n".join(map(table_text, tables)))
 
 
 def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[Any]]:
@@ -68,13 +79,21 @@ def table_text(table: dict[str, list[Any]]) -> str:
     return "[[generator]]\n" + "".join(f"{key} = {values}\n" for key, values in table.items())
 
 
-def _matrix(table: dict[str, Any], side: str, size: int) -> np.ndarray:
+def _plane(table: dict[str, Any]) -> np.ndarray:
+    expected = "obs_plane to be a flip or a quarter turn, such as [[1, 0], [0, -1]] or [[0, 1], [-1, 0]]"
+    plane = as_numbers(table.get("obs_plane", np.eye(2)), 2, expected)
+    if plane.shape != (2, 2) or not signed_permutations(plane):
+        raise InputError(f"Expected {expected}, got {table['obs_plane']}.")
+    return plane
+
+
+def _matrix(table: dict[str, Any], side: str, size: int, counted: str = "") -> np.ndarray:
     def entry(form: str, default: np.ndarray) -> np.ndarray:
         key = f"{side}_{form}"
         values = as_numbers(table.get(key, default), default.ndim, f"{key} to be numbers in the shape {default.shape}")
         if values.shape != default.shape:
             have, need = (" × ".join(map(str, array.shape)) for array in (values, default))
-            raise InputError(f"{key} has {have} entries, but the environment needs {need}.")
+            raise InputError(f"{key} has {have} entries, but the environment needs {need}{counted}.")
         return values
 
     if f"{side}_matrix" in table:

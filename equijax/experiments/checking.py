@@ -6,7 +6,7 @@ from equijax.algebra.symmetry import Symmetry
 from equijax.envs.checker.check import check_symmetry
 from equijax.envs.checker.report import Report
 from equijax.envs.registry import import_function
-from equijax.envs.symmetries import KNOWN, symmetry_of
+from equijax.envs.symmetries import KNOWN, state_map_of, symmetry_of
 from equijax.envs.symmetry_file import read_symmetry
 from equijax.errors import InputError
 from equijax.experiments.config import EnvConfig
@@ -27,5 +27,11 @@ def check_declared(config: EnvConfig, env: Any, params: Any, seed: int = 0) -> R
     symmetry = declared_symmetry(config, env, params, full=True)
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
-    state_map = import_function(config.state_map) if config.state_map else None
+    state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)
     return check_symmetry(env, params, symmetry, state_map=state_map, seed=seed)
+
+
+def caveat_of(config: EnvConfig) -> str | None:
+    """A sentence, if the symmetry is one of ours that is only approximate."""
+    known = None if config.symmetry else KNOWN.get(config.env)
+    return f"The symmetry of {config.env} is approximate: {known.caveat}." if known and known.caveat else None

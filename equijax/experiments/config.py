@@ -71,17 +71,34 @@ def resolve(**settings: Any) -> TrainConfig:
     for name in settings:
         require_choice("setting", name, SETTINGS)
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
-    merged = {**preset(str(env), str(network)), **settings}
+    tuned = preset(str(env), str(network), _declares_flat_symmetry(settings.get("symmetry")))
+    # The preset's convolutions reach only as far as the layers that the user asks for.
+    for name, bound in (("kernels", "hidden"), ("strides", "kernels")):
+        if name in tuned and isinstance(layers := (tuned | settings).get(bound), list | tuple):
+            tuned[name] = tuned[name][: len(layers)]
+    if settings.get("algorithm") == "a2c" and any(settings.get(name, 1) != 1 for name in ("epochs", "minibatches")):
+        raise InputError("a2c takes one gradient step on each rollout. Set epochs and minibatches to 1, or use ppo.")
+    merged = tuned | settings
     return TrainConfig(**{name: tuple(v) if isinstance(v, list) else v for name, v in merged.items()})  # type: ignore[arg-type]
 
 
-def preset(env: str, network: str) -> dict[str, Any]:
+def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any]:
     """The top-level settings of the environment's preset file, then those of the network's table in it."""
     files = {file.name: file for file in _PRESETS.iterdir()}
     tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text())
+    if "kernels" in tables and network != "cnn" and (network == "mlp" or flat_symmetry):
+        return preset("default", network)  # the file's settings are for convolutions
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
-    own = tables.get(network) or tables.get("mlp" if network == "averaged" else "equivariant", {})
-    return {name: value for name, value in tables.items() if name in SETTINGS} | own
+    alike = (tables.get("cnn") or tables.get("mlp")) if network in ("averaged", "cnn") else tables.get("equivariant")
+    return {name: value for name, value in tables.items() if name in SETTINGS} | (tables.get(network) or alike or {})
+
+
+def _declares_flat_symmetry(path: object) -> bool:
+    """Whether this names a symmetry file that does not say how pixels move."""
+    if not (path and isinstance(path, str)):
+        return False
+    tables = read_toml(Path(path).expanduser()).get("generator")
+    return isinstance(tables, list) and not any(isinstance(table, dict) and "obs_plane" in table for table in tables)
 
 
 def tuned_networks(env: str) -> list[str]:

@@ -29,12 +29,14 @@ class Fleet:
     One compilation serves every wave. An accelerator takes all its seeds in a single one.
     """
 
-    def __init__(self, seeds: int, devices: Sequence[Any] | None = None, max_group: int | None = None) -> None:
+    def __init__(
+        self, seeds: int, devices: Sequence[Any] | None = None, max_group: int | None = None, cpu_group: int = CPU_GROUP
+    ) -> None:
         self.seeds = seeds
         self.devices = list(devices or jax.local_devices())[:seeds]
         self.on_cpu = self.devices[0].platform == "cpu"
         per_device = math.ceil(seeds / len(self.devices))
-        max_group = max_group or (CPU_GROUP if self.on_cpu else per_device)
+        max_group = max_group or (cpu_group if self.on_cpu else per_device)
         self.waves = math.ceil(per_device / max_group)
         self.group = math.ceil(per_device / self.waves)
         self.sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), "seeds"), jax.P("seeds"))

@@ -6,6 +6,7 @@ from typing import Any
 
 from equijax.algebra.spaces import Box, Discrete
 from equijax.algebra.symmetry import Symmetry
+from equijax.functional.layer import hashable
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 
@@ -17,13 +18,12 @@ def record_of_network(network: ActorCritic, obs_shape: tuple[int, ...]) -> dict[
         "obs_shape": obs_shape,
         "obs_classes": network.obs_classes,
         "action_space": _record_of_space(network.action_space),
-        "symmetry": symmetry
-        and {"obs": symmetry.obs.generators.tolist(), "action": symmetry.action.generators.tolist()},
+        "symmetry": symmetry and symmetry.to_generators(),
     }
 
 
 def network_from_record(record: dict[str, Any]) -> ActorCritic:
-    config = NetworkConfig(**{**record["settings"], "hidden": tuple(record["settings"]["hidden"])})
+    config = NetworkConfig(**{name: hashable(value) for name, value in record["settings"].items()})
     symmetry = record["symmetry"] and Symmetry.from_generators(**record["symmetry"])
     observations = {"obs_ndim": len(record["obs_shape"]), "obs_classes": record["obs_classes"]}
     return ActorCritic.from_config(config, symmetry, _space_from_record(record["action_space"]), **observations)

@@ -56,7 +56,8 @@ def claim(folder: Path, config: TrainConfig) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "config.toml").open("xb") as file:  # exclusive, so that only one of two racing runs wins
             # The folder keeps its own copy of the symmetry, so that the run can be repeated from it alone.
-            tomli_w.dump(dataclasses.asdict(config) | {"symmetry": config.symmetry and _SYMMETRY}, file)
+            settings = dataclasses.asdict(config) | {"symmetry": config.symmetry and _SYMMETRY}
+            tomli_w.dump({name: value for name, value in settings.items() if value is not None}, file)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename or folder}: {error.strerror}. Choose another --out.") from None
     try:

@@ -7,9 +7,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from equijax.experiments.checking import BrokenSymmetryError, check_declared
+from equijax.experiments.checking import BrokenSymmetryError, caveat_of, check_declared
 from equijax.experiments.config import TrainConfig
-from equijax.experiments.fleet import Fleet
 from equijax.experiments.plots import plot_curve
 from equijax.experiments.run_folder import claim, write_result
 from equijax.experiments.runner import Result, Runner
@@ -23,7 +22,9 @@ def train_into(folder: Path, config: TrainConfig) -> Result:
         experiment = set_up(config)
         if (config.symmetry or config.state_map) and not config.approximate:
             _check_first(experiment, console)
-        fleet, title = Fleet(config.seeds), f"{config.env}, {config.network}"
+        if experiment.symmetry and (caveat := caveat_of(config)):
+            console.print(caveat)
+        fleet, title = experiment.fleet(config.seeds), f"{config.env}, {config.network}"
         console.print(f"{title}: {config.seeds} × {config.updates * config.batch_size:,} steps on {fleet}")
         columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
         with Progress(*columns, console=console, refresh_per_second=4) as progress:

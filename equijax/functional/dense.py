@@ -1,100 +1,111 @@
-"""An equivariant affine map. On an array it is one matrix product; on planes, one per Fourier band."""
+"""The equivariant dense layer."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from equijax.algebra.basis import Basis, Link
-from equijax.algebra.fourier import Band, bands
+from equijax.algebra.basis import Basis, layer_basis, layer_bias_basis
 from equijax.algebra.representations import Rep
-from equijax.functional.planes import MAX_UNROLLED, Features, Planes, combine, take
+from equijax.algebra.symmetrizer import Space
+from equijax.errors import InputError, require_bool
+from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
+from equijax.functional.kernels import expand, expand_bands
+from equijax.functional.layer import Layer, Numerics, Parameter, Params
+from equijax.functional.planes import Features
+from equijax.functional.products import linear
 
-_LEAST_PLANAR_PRODUCTS = 2**17
+
+class Affine(Layer, Numerics):
+    """A layer that expands its coefficients to weights, and then multiplies. A loop can expand just once."""
+
+    def method_for(self, x: Any) -> str:
+        """The name of the fastest way to multiply this input. A wrong input is refused."""
+        raise NotImplementedError
+
+    def weights(self, params: Params, x: Any) -> Any:
+        """What `multiply` needs for inputs with this method."""
+        raise NotImplementedError
+
+    def multiply(self, weights: Any, x: Any) -> Any:
+        raise NotImplementedError
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x = jnp.asarray(x)
+        return self.multiply(self.weights(params, x), x)
 
 
-def expand(basis: Basis, coefficients: jax.Array, planar: bool = False) -> list[jax.Array]:
-    """The matrices that `linear` multiplies by.
+@dataclass(unsafe_hash=True)
+class Dense(Affine):
+    """A dense layer that is equivariant for all values of its parameters.
 
-    For an array that is one (rep_in.dim, rep_out.dim), the transpose of Σ coefficients[i] * weight_basis[i].
-    For planes it is the diagonal blocks of that matrix in the Fourier basis.
-    A bias is expanded the same way, to a single row.
+    Maps (..., rep_in.dim) to (..., rep_out.dim). Its parameters `kernel` and `bias` are the coefficients
+    of `weight_basis` and `bias_basis`. A space of rank 0 adds no parameter.
+
+    Attributes:
+        rep_in: How the group acts on the input.
+        rep_out: How the group acts on the output.
+        use_bias: Whether to add a bias.
+        space: `equivariant`, or one of the ablations `nullspace` and `random`, which are not equivariant.
+        kernel_init: `he`, `xavier` or a Flax initialiser. Linen and NNX also take it as `init`.
+        bias_init: A Flax initialiser.
     """
 
-    def assemble(vectors: list[list[np.ndarray]]) -> jax.Array:
-        columns = [
-            jnp.concatenate([_expand(*pair, coefficients, planar) for pair in zip(*column, strict=True)])
-            for column in zip(basis.links, vectors, strict=True)
-        ]
-        return jnp.concatenate(columns, axis=1)
+    rep_in: Rep
+    rep_out: Rep
+    use_bias: bool = True
+    space: Space = "equivariant"
+    kernel_init: InitName | Initializer = "he"
+    bias_init: Initializer = jax.nn.initializers.zeros
 
-    if planar:
-        return [assemble(band.vectors) for band in bands(basis)]
-    kernel = assemble([[link.vectors for link in links] for links in basis.links])
-    return [take(take(kernel, basis.rep_in.feature_order, axis=0), basis.rep_out.feature_order, axis=1)]
+    def validate(self) -> None:
+        require_bool("use_bias", self.use_bias)
+        if not callable(self.bias_init):
+            raise InputError(f"bias_init must be a Flax initialiser, such as zeros, got {self.bias_init!r}.")
+        if not self.parameters():
+            raise InputError(
+                f"The only {self.space} map from {self.rep_in} to {self.rep_out} is zero, so this layer could "
+                "never output anything else. Put a regular representation and an activation between the two."
+            )
 
+    def bases(self) -> tuple[Basis, Basis]:
+        """Of the kernel and of the bias."""
+        return layer_basis(self.rep_in, self.rep_out, self.space), layer_bias_basis(self.rep_out, self.space)
 
-def linear(basis: Basis, kernel: list[jax.Array], bias_basis: Basis, bias: list[jax.Array], x: Features) -> Features:
-    """Apply a kernel and a bias, both from `expand`, in the layout of `x`. An empty `bias` adds nothing."""
-    if not isinstance(x, list):
-        return _add_bias(matmul(x, kernel[0]), bias)
-    outputs = []
-    for band, matrix in zip(bands(basis), kernel, strict=True):
-        inputs = [combine(row, planes) for rows, planes in zip(band.analysis, x, strict=True) for row in rows]
-        y = matmul(jnp.concatenate(inputs, axis=-1), matrix)
-        # Added before the transform back, a bias costs one pass over the batch, not one per plane.
-        outputs.append((band, _add_bias(y, bias) if band.invariant else y))
-    shape = x[0][0].shape[:-1]
-    planes = _synthesize(basis.rep_out, outputs, shape)
-    if not bias or any(band.invariant for band in bands(basis)):
-        return planes
-    rows = _synthesize(basis.rep_out, [(bands(bias_basis)[0], bias[0])], (1,))
-    return jax.tree.map(lambda plane, row: _add_bias(plane, [row]), planes, rows)
+    def parameters(self) -> dict[str, Parameter]:
+        (basis, bias_basis), init = self.bases(), self.kernel_init
+        init = init if callable(init) else named_initializer(init, self.rep_in.dim, self.rep_out.dim)
+        wanted = [("kernel", basis, init), *[("bias", bias_basis, self.bias_init)] * self.use_bias]
+        return {
+            name: Parameter(own.rank, partial(initial_coefficients, basis=own, initializer=how, dtype=self.param_dtype))
+            for name, own, how in wanted
+            if own.rank
+        }
 
+    def method_for(self, x: Features) -> str:
+        if isinstance(x, list):
+            return "planes"
+        self.rep_in.require_features(x.shape)
+        return "full"
 
-def matmul(x: jax.Array, kernel: jax.Array) -> jax.Array:
-    """`x @ kernel`. A few columns are multiplied one by one: that is faster, and their gradients fuse."""
-    if kernel.shape[1] >= MAX_UNROLLED:
-        return x @ kernel
-    return jnp.concatenate([x @ column for column in jnp.split(kernel, kernel.shape[1], axis=1)], axis=-1)
+    def weights(self, params: Params, x: Features) -> tuple[list[jax.Array], list[jax.Array]]:
+        return self.expanded(params, self.computed_in(x, params), self.method_for(x) == "planes")
 
+    def expanded(self, params: Params, dtype: Any, planar: bool = False) -> tuple[list[jax.Array], list[jax.Array]]:
+        """The kernel's matrices and the bias's rows: one of each, or one per Fourier band."""
+        self.require_params(params)
 
-def _add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
-    return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
+        def matrices(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
+            exact = jnp.asarray(coefficients, jnp.promote_types(dtype, jnp.float32))
+            return [x.astype(dtype) for x in (expand_bands(basis, exact) if planar else [expand(basis, exact)])]
 
+        basis, bias_basis = self.bases()
+        bias = matrices(bias_basis, params["bias"]) if "bias" in params else []
+        return matrices(basis, params.get("kernel", jnp.zeros(0))), bias
 
-def _synthesize(rep: Rep, outputs: list[tuple[Band, jax.Array]], leading_shape: tuple[int, ...]) -> Planes:
-    """Transform each band's output back to planes, and sum them."""
-    pieces: list[list[jax.Array]] = [[] for _ in rep.parts]
-    for band, y in outputs:
-        owners = [number for number, synthesis in enumerate(band.synthesis) for _ in synthesis.T]
-        ends = np.cumsum([rep.parts[owner].channels for owner in owners])
-        for owner, piece in zip(owners, jnp.split(y, ends[:-1], axis=-1), strict=True):
-            pieces[owner].append(piece)
-    return [
-        [combine(row, own) for row in np.hstack([band.synthesis[number] for band, _ in outputs])]
-        if own
-        else [jnp.zeros((*leading_shape, part.channels))] * part.block.dim
-        for number, (part, own) in enumerate(zip(rep.parts, pieces, strict=True))
-    ]
-
-
-def _expand(link: Link, vectors: np.ndarray, coefficients: jax.Array, planar: bool) -> jax.Array:
-    """One link's (in, out) kernel. Its features are ordered by position if `planar`, else by channel."""
-    rank, channels_in, channels_out = link.shape
-    _, size_out, size_in = vectors.shape
-    shape = (size_in * channels_in, size_out * channels_out)
-    if not vectors.size:
-        return jnp.zeros(shape, coefficients.dtype)
-    own = coefficients[link.start : link.stop].reshape(link.shape)
-    if size_in == size_out == 1 and rank <= MAX_UNROLLED:
-        return combine(vectors[:, 0, 0], jnp.unstack(own))
-    layout = "aibo" if planar else "iaob"
-    kernel = jnp.einsum(f"rba,rio->{layout}", jnp.asarray(vectors, own.dtype), own, precision="highest")
-    return kernel.reshape(shape)
-
-
-def planes_pay(basis: Basis, rows: int) -> bool:
-    """Whether a network of layers like this one runs faster on planes, for a batch of that many rows."""
-    blocks = [part.block.dim for rep in (basis.rep_in, basis.rep_out) for part in rep.parts]
-    unrolls = basis.space == "equivariant" and 1 < max(blocks) <= MAX_UNROLLED
-    return unrolls and rows * basis.rep_in.dim * basis.rep_out.dim >= _LEAST_PLANAR_PRODUCTS
+    def multiply(self, weights: tuple[list[jax.Array], list[jax.Array]], x: Features) -> Features:
+        (basis, bias_basis), (kernel, bias) = self.bases(), weights
+        x = jax.tree.map(lambda array: array.astype([*kernel, *bias][0].dtype), x)
+        return linear(basis, kernel, bias_basis, bias, x, self.precision)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.algebra.basis import Basis
-from equijax.errors import require_choice
+from equijax.errors import InputError, require_choice
 
 InitName = Literal["he", "xavier"]
 Initializer = Callable[..., jax.Array]
@@ -38,3 +38,13 @@ def initial_coefficients(key: jax.Array, basis: Basis, initializer: Initializer,
             part_key = jax.random.fold_in(key, number) if number else key
             pieces.append(initializer(part_key, (fan_in, part.channels), dtype).ravel() * math.sqrt(part.block.dim))
     return jnp.concatenate(pieces)
+
+
+def init_as_kernel_init(options: dict[str, Any]) -> dict[str, Any]:
+    """A layer's options, with `init` under its other name."""
+    options = dict(options)
+    if (init := options.pop("init", None)) is None:
+        return options
+    if "kernel_init" in options:
+        raise InputError("init and kernel_init are two names for one option. Give only one.")
+    return options | {"kernel_init": init}

@@ -10,33 +10,47 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equijax.algebra.representations import Rep
+from equijax.algebra.images import ImageRep, channels_of
+from equijax.algebra.representations import Rep, plain
 from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_integer
+from equijax.functional.layer import hashable
 from equijax.linen.module import Module
 from equijax.policies.actions import ActionMap
-from equijax.policies.config import Activation, Init, Kind, Mean, NetworkConfig, Std, Trunk
+from equijax.policies.config import (
+    PLAIN_KINDS,
+    Activation,
+    Init,
+    Kind,
+    Mean,
+    NetworkConfig,
+    Padding,
+    Pooling,
+    Std,
+    Trunk,
+)
 from equijax.policies.heads import CategoricalHead, GaussianHead, ValueHead
-from equijax.policies.layers import Tower, plain
 from equijax.policies.normalizer import Normalizer
+from equijax.policies.towers import Tower, convolutions
 from equijax.policies.transforms import average_over_group, orbit
 
 _FIELD_OF_SETTING = {"network": "kind", "init": "kernel_init"}
 
 
 class ActorCritic(Module):
-    """Maps observations (..., features) to a distrax distribution over actions and a value (...).
+    """Maps observations, vectors or images, to a distrax distribution over actions and a value (...).
 
     The `equivariant` and `averaged` kinds have an equivariant policy and an invariant value, for all parameters and
-    statistics. `NetworkConfig` describes the attributes from `kind` to `squash`.
+    statistics. `NetworkConfig` describes the attributes from `kind` to `squash`, and from `kernels` on.
 
     Attributes:
-        symmetry: May be None for `mlp`, which ignores it.
+        symmetry: May be None for `mlp` and `cnn`. With an `ImageRep`, every kind but `mlp` is convolutional.
         action_space: The environment's, as from `env.action_space(params)`.
         kernel_init: The constructor also takes it as `init`.
-        obs_ndim: How many trailing axes make one observation. They are flattened.
+        obs_ndim: How many trailing axes make one observation. By default an `ImageRep` decides; without one it is
+            3 for `cnn`, and otherwise 1. Unless the network is convolutional, they are flattened.
         obs_classes: If not 0, each observation is instead one index below this, and is made one-hot.
     """
 
@@ -53,23 +67,38 @@ class ActorCritic(Module):
     std: Std = NetworkConfig.std
     initial_std: float = NetworkConfig.initial_std
     squash: bool = NetworkConfig.squash
-    obs_ndim: int = 1
+    obs_ndim: int | None = None
     obs_classes: int = 0
+    kernels: Sequence[int] | None = NetworkConfig.kernels
+    strides: Sequence[int] = NetworkConfig.strides
+    padding: Padding = NetworkConfig.padding
+    pool: Pooling = NetworkConfig.pool
 
     def __post_init__(self) -> None:
         # Hashable by content, so that an equal network reuses what was compiled.
         self.action_space = describe_space(self.action_space)
         self.hidden = tuple(self.hidden) if isinstance(self.hidden, Iterable) else self.hidden
-        require_integer("obs_ndim", self.obs_ndim, least=0)
+        self.kernels, self.strides = hashable((self.kernels, self.strides))
+        self.padding = self.padding.lower() if isinstance(self.padding, str) else self.padding  # type: ignore[assignment]
+        require_integer("obs_ndim", 0 if self.obs_ndim is None else self.obs_ndim, least=0)
         require_integer("obs_classes", self.obs_classes, least=0)
-        if self.config.network != "mlp" and not isinstance(self.symmetry, Symmetry):
+        if self.config.network not in PLAIN_KINDS and not isinstance(self.symmetry, Symmetry):
             raise InputError(
                 f"The {self.kind} network needs a Symmetry, got {self.symmetry!r}. "
                 'Pass one, as from symmetry_of, or use kind="mlp".'
             )
         # A head that cannot keep the symmetry refuses to be built, and should do so now.
-        rep_action = self.symmetry.action if self.symmetry and self.kind != "mlp" else plain(self.action_space.dim)
+        symmetry = None if self.kind in PLAIN_KINDS else self.symmetry
+        rep_action = symmetry.action if symmetry else plain(self.action_space.dim)
         self._action_head(rep_action, rep_action, parent=None)
+        if symmetry and isinstance(symmetry.obs, ImageRep):
+            image = _unaware(symmetry.obs) if self.kind == "averaged" else symmetry.obs
+            convolutions(image, self.config, self._space)
+        elif symmetry and self.kernels:
+            raise InputError(
+                "kernels needs a symmetry of images: an ImageRep, or obs_plane in a symmetry file. This one acts on "
+                "the flattened observation. Declare how it moves the pixels, or give no kernels."
+            )
         super().__post_init__()
 
     @staticmethod
@@ -87,26 +116,49 @@ class ActorCritic(Module):
     @nn.compact
     def __call__(self, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
         obs = jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else jnp.asarray(obs, jnp.float32)
-        leading = obs.ndim - (1 if self.obs_classes else self.obs_ndim)
-        obs = obs.reshape(*obs.shape[:leading], math.prod(obs.shape[leading:]))
-        unaware = Symmetry(plain(obs.shape[-1]), plain(self.action_space.dim))
-        symmetry = unaware if self.kind == "mlp" or self.symmetry is None else self.symmetry
-        symmetry.obs.require_features(obs.shape)
+        obs, rep = self._arranged(obs)
         if self.normalize_obs:
-            obs = Normalizer(symmetry.obs if self.kind in ("equivariant", "averaged") else None, name="normalizer")(obs)
+            # All the pixels of an image share their channel's statistics.
+            kept = channels_of(rep) if self.kind in ("equivariant", "averaged") else None
+            obs = Normalizer(kept, name="normalizer")(obs)
+        if self.symmetry is None or self.kind in PLAIN_KINDS:
+            return self._outputs(rep, plain(self.action_space.dim), obs)
         if self.kind != "averaged":
-            return self._outputs(symmetry, obs)
-        distribution, value = self._outputs(unaware, orbit(symmetry.obs, obs))
-        return average_over_group(symmetry.action, distribution), value.mean(axis=0)
+            return self._outputs(rep, self.symmetry.action, obs)
+        distribution, value = self._outputs(_unaware(rep), plain(self.action_space.dim), orbit(rep, obs))
+        return average_over_group(self.symmetry.action, distribution), value.mean(axis=0)
 
     @nn.nowrap
-    def _outputs(self, symmetry: Symmetry, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
+    def _arranged(self, obs: jax.Array) -> tuple[jax.Array, Rep | ImageRep]:
+        """Observations as flat features or as images with a channel axis, and how the network's group acts on them."""
+        declared = self.symmetry.obs if self.symmetry else None
+        ndim = 1 if self.obs_classes else self.obs_ndim
+        if isinstance(declared, ImageRep) and (ndim is None or self.kind not in PLAIN_KINDS):
+            ndim = obs.ndim - len(declared.leading_shape(obs.shape))
+        ndim = (3 if self.kind == "cnn" else 1) if ndim is None else ndim
+        leading, one = obs.shape[: obs.ndim - ndim], obs.shape[obs.ndim - ndim :]
+        if self.kind == "cnn":
+            if ndim not in (2, 3) or obs.ndim < ndim:
+                raise InputError(
+                    "The cnn network needs images, (rows, columns) or (rows, columns, channels), but got "
+                    f"observations of shape {obs.shape}. Use mlp, or set obs_ndim."
+                )
+            declared = ImageRep(plain(2), plain(math.prod(one[2:])), (one[0], one[1]))
+        elif declared is None or self.kind == "mlp":
+            declared = plain(math.prod(one))
+        if isinstance(declared, ImageRep):
+            return obs.reshape(*leading, *declared.shape, declared.channels.dim), declared
+        obs = obs.reshape(*leading, math.prod(one))
+        declared.require_features(obs.shape)
+        return obs, declared
+
+    @nn.nowrap
+    def _outputs(self, rep_obs: Rep | ImageRep, rep_action: Rep, obs: jax.Array) -> tuple[Any, jax.Array]:
         names = ("actor", "critic") if self.trunk == "separate" else ("trunk",)
-        settings = (symmetry.obs, tuple(self.hidden), self._space, self.activation, self.kernel_init)
-        towers = [Tower(*settings, name=name) for name in names]
-        features, rep = [tower(obs) for tower in towers], towers[0].reps[-1]
-        distribution = self._action_head(rep, symmetry.action, name="actor_head")(features[0])
-        return distribution, ValueHead(rep, self._space, self.kernel_init, name="critic_head")(features[-1])
+        towers = [Tower(rep_obs, self.config, self._space, name=name)(obs) for name in names]
+        (for_actor, rep), (for_critic, _) = towers[0], towers[-1]
+        distribution = self._action_head(rep, rep_action, name="actor_head")(for_actor)
+        return distribution, ValueHead(rep, self._space, self.kernel_init, name="critic_head")(for_critic)
 
     @nn.nowrap
     def _action_head(self, rep_in: Rep, rep_action: Rep, **placement: Any) -> nn.Module:
@@ -123,6 +175,11 @@ class ActorCritic(Module):
     @property
     def config(self) -> NetworkConfig:
         return NetworkConfig(**{setting: getattr(self, field) for setting, field in _fields_by_setting().items()})
+
+
+def _unaware(rep: Rep | ImageRep) -> Any:
+    """The same features or images, with no symmetry."""
+    return ImageRep(plain(2), plain(rep.channels.dim), rep.shape) if isinstance(rep, ImageRep) else plain(rep.dim)
 
 
 def _fields_by_setting() -> dict[str, str]:

@@ -5,14 +5,19 @@ from typing import Literal, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 
-Kind = Literal["equivariant", "mlp", "averaged", "nullspace", "random"]
+Kind = Literal["equivariant", "mlp", "cnn", "averaged", "nullspace", "random"]
 Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Init = Literal["he", "xavier"]
 Trunk = Literal["separate", "shared"]
 Mean = Literal["linear", "tanh"]
 Std = Literal["parameter", "state", "softplus"]
+Pooling = Literal["flatten", "max", "mean"]
+Padding = Literal["same", "valid", "circular"]
 
 MAX_WIDTH = 16_384
+MAX_KERNEL = 64
+PLAIN_KINDS = ("mlp", "cnn")
+"""The networks that need no symmetry."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +25,9 @@ class NetworkConfig:
     """The arguments of `ActorCritic`, as the command line and the run folder spell them."""
 
     network: Kind = "equivariant"
-    """averaged is an mlp averaged over the group. nullspace and random are the paper's ablations."""
+    """averaged is an mlp or cnn averaged over the group. nullspace and random are the paper's ablations."""
     hidden: tuple[int, ...] = (32, 32)
-    """Per hidden layer: channels of the regular representation, or plain units for mlp and averaged."""
+    """Per hidden layer: channels of the regular representation, or plain units for mlp, cnn and averaged."""
     activation: Activation = "tanh"
     """What follows each hidden layer."""
     init: Init = "xavier"
@@ -42,15 +47,46 @@ class NetworkConfig:
     squash: bool = False
     """Bring a Gaussian's samples inside the bounds by tanh, not by clipping."""
 
+    kernels: tuple[int, ...] | None = None
+    """On images, the first hidden layers are convolutions of these sizes. None: 3, for all layers but the last."""
+    strides: tuple[int, ...] = ()
+    """Of the first convolutions; any others have 1."""
+    padding: Padding = "same"
+    """Of every convolution."""
+    pool: Pooling = "flatten"
+    """What follows the last convolution. flatten keeps positions; max and mean pool over the whole image."""
+
     def __post_init__(self) -> None:
         options = {"network": Kind, "activation": Activation, "init": Init, "trunk": Trunk, "mean": Mean, "std": Std}
-        for name, choices in options.items():
+        for name, choices in (options | {"padding": Padding, "pool": Pooling}).items():
             require_choice(name, getattr(self, name), get_args(choices))
-        if not isinstance(self.hidden, tuple):
-            raise InputError(f"hidden must be a list of widths, such as [32, 32], got {self.hidden!r}.")
-        for width in self.hidden:
-            require_integer("Each width in hidden", width, most=MAX_WIDTH)
+        _require_list("hidden", "width", self.hidden, "[32, 32]", MAX_WIDTH)
+        _require_list("kernels", "size", () if self.kernels is None else self.kernels, "[3, 3]", MAX_KERNEL)
+        _require_list("strides", "stride", self.strides, "[2, 1]", MAX_KERNEL)
+        if self.kernels and len(self.kernels) > len(self.hidden) and self.network != "mlp":
+            raise InputError(
+                f"kernels {list(self.kernels)} asks for {len(self.kernels)} convolutions, but hidden "
+                f"{list(self.hidden)} has {len(self.hidden)} layer(s). Give more widths or fewer kernels."
+            )
+        if any(stride > 1 for stride in self.strides[len(self.convolutions) :]) and self.network != "mlp":
+            raise InputError(
+                f"strides {list(self.strides)} is for more than the {len(self.convolutions)} convolution(s). "
+                "Give fewer strides or more kernels."
+            )
         require_bool("normalize_obs", self.normalize_obs)
         require_bool("squash", self.squash)
         require_number("policy_gain", self.policy_gain, 0)
         require_number("initial_std", self.initial_std, 0, strict=True)
+
+    @property
+    def convolutions(self) -> list[tuple[int, int, int]]:
+        """The (channels, kernel size, stride) of each convolution, if the observations are images."""
+        kernels = (3,) * max(1, len(self.hidden) - 1) if self.kernels is None else self.kernels
+        return list(zip(self.hidden, kernels, (*self.strides, *[1] * len(kernels)), strict=False))
+
+
+def _require_list(name: str, entry: str, values: object, example: str, most: int) -> None:
+    if not isinstance(values, tuple):
+        raise InputError(f"{name} must be a list of {entry}s, such as {example}, got {values!r}.")
+    for value in values:
+        require_integer(f"Each {entry} in {name}", value, most=most)

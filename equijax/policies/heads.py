@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.algebra.arrays import frozen
-from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.representations import Rep, common_group, plain, trivial
 from equijax.algebra.spaces import Box, Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice, require_number
@@ -20,7 +20,7 @@ from equijax.functional.planes import Features, take, to_array
 from equijax.linen.module import Module
 from equijax.policies.actions import ActionMap, per_axis
 from equijax.policies.config import Init, Mean, NetworkConfig, Std
-from equijax.policies.layers import dense, plain
+from equijax.policies.towers import dense
 
 LOG_STD_RANGE = (-20.0, 2.0)
 

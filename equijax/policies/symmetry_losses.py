@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.algebra.images import ImageRep
 from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice
@@ -77,8 +78,10 @@ def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunct
 def _orbit_of_obs(symmetry: Symmetry, obs: jax.Array) -> jax.Array:
     """(order, batch, ...): every transform of a batch of observations, which may be indices."""
     rep = symmetry.obs
+    if isinstance(rep, ImageRep):
+        return orbit(rep, obs.astype(jnp.float32))
     if obs.ndim == 1 and rep.dim > 1:
-        if not all(block.moves and (block.generators >= 0).all() for block, _ in rep.parts):
+        if not rep.only_permutes:
             raise InputError("These observations are indices, which a symmetry can only permute. Remove its signs.")
         return orbit_of_samples(rep, Discrete(rep.dim), obs.astype(int))
     features = obs.reshape(len(obs), -1).astype(jnp.float32)

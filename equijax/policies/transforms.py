@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep
 from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.policies.heads import gaussian
@@ -15,8 +16,10 @@ def transformed(rep: Rep, x: jax.Array, inverse: bool = False) -> jax.Array:
     return _multiply(rep.matrices[rep.group.inverses] if inverse else rep.matrices, x)
 
 
-def orbit(rep: Rep, x: jax.Array) -> jax.Array:
-    """(order, ..., rep.dim): every transform of (..., rep.dim), the identity first."""
+def orbit(rep: Rep | ImageRep, x: jax.Array) -> jax.Array:
+    """Every transform of features or images, along a new first axis, the identity first."""
+    if isinstance(rep, ImageRep):
+        return jnp.stack([rep.act(g, x) for g in range(rep.group.order)])
     return transformed(rep, jnp.broadcast_to(x, (rep.group.order, *x.shape)))
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 
+Algorithm = Literal["ppo", "a2c"]
 Schedule = Literal["linear", "constant"]
 
 MAX_BATCH = 2**24
@@ -33,6 +34,8 @@ class Rates(NamedTuple):
 class PPOConfig:
     """PPO's settings. The defaults suit CartPole."""
 
+    algorithm: Algorithm = "ppo"
+    """a2c takes one unclipped gradient step on each rollout, so it sets epochs and minibatches to 1."""
     steps: int = 16_384
     """Environment steps per seed, rounded up to whole updates."""
     num_envs: int = 4
@@ -75,6 +78,10 @@ class PPOConfig:
     """Episodes in the last evaluation, rounded up to a multiple of eval_episodes."""
 
     def __post_init__(self) -> None:
+        require_choice("algorithm", self.algorithm, get_args(Algorithm))
+        if self.algorithm == "a2c":
+            for name in ("epochs", "minibatches"):
+                object.__setattr__(self, name, 1)
         require_integer("steps", self.steps, most=MAX_STEPS)
         require_integer("eval_every", self.eval_every, least=0, most=MAX_STEPS)
         for name in ("num_envs", "rollout_steps", "epochs", "minibatches"):

@@ -44,7 +44,9 @@ def learn(
         flat, optimizer_state, totals = carry
         minibatch = batch if rows is None else jax.tree.map(lambda x: jnp.take(x, rows, axis=0, mode="clip"), batch)
         minibatch = augment(minibatch, key) if augment else minibatch
-        gradient, terms = jax.grad(lambda flat: loss(unflatten(flat), minibatch), has_aux=True)(flat)
+        gradients, terms = jax.grad(loss, has_aux=True)(unflatten(flat), minibatch)
+        # Fused into the concatenation, a wide kernel's transpose would take longer than the rest of the step.
+        gradient = ravel_pytree(jax.lax.optimization_barrier(gradients))[0]
         change, optimizer_state = optimizer.update(gradient, optimizer_state)
         return (flat + change, optimizer_state, totals + jnp.stack(terms)[:, : totals.shape[1]]), None
 

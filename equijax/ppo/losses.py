@@ -1,4 +1,4 @@
-"""PPO's objective."""
+"""The objectives of PPO and A2C."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import distrax
 import jax
 import jax.numpy as jnp
 
-from equijax.ppo.config import Rates
+from equijax.ppo.config import Algorithm, Rates
 
 
 class Batch(NamedTuple):
@@ -30,14 +30,16 @@ class Terms(NamedTuple):
 
 
 def ppo_loss(
-    distribution: distrax.Distribution, value: jax.Array, batch: Batch, rates: Rates
+    distribution: distrax.Distribution, value: jax.Array, batch: Batch, rates: Rates, algorithm: Algorithm = "ppo"
 ) -> tuple[jax.Array, Terms]:
-    """The clipped objective, the value loss and the entropy bonus, from the network's outputs on a batch."""
-    log_ratio = distribution.log_prob(batch.sample) - batch.log_prob
+    """The policy's loss, the value loss and the entropy bonus, from the network's outputs on a batch."""
+    log_prob = distribution.log_prob(batch.sample)
+    log_ratio = log_prob - batch.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - rates.clip, 1 + rates.clip)
+    surrogate = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage)
     terms = Terms(
-        policy_loss=-jnp.minimum(ratio * batch.advantage, clipped * batch.advantage),
+        policy_loss=-(surrogate if algorithm == "ppo" else log_prob * batch.advantage),
         value_loss=0.5 * (value - batch.target) ** 2,
         entropy=distribution.entropy(),
         approx_kl=ratio - 1 - log_ratio,

@@ -103,7 +103,7 @@ class PPO:
         def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, Terms]:
             apply = partial(network.apply, {**variables, "params": params})
             distribution, value = apply(minibatch.obs)
-            total, terms = ppo_loss(distribution, value, minibatch, rates)
+            total, terms = ppo_loss(distribution, value, minibatch, rates, config.algorithm)
             if self.mirror_loss:
                 total += rates.mirror_loss * self.mirror_loss(lambda obs: apply(obs)[0], minibatch.obs)
             return total, terms

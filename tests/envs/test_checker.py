@@ -26,7 +26,7 @@ def one_generator(obs, action):
     return ej.Symmetry.from_generators([obs], [action])
 
 
-@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("name", [name for name, known in KNOWN.items() if not known.shape])
 def test_every_shipped_symmetry_passes_and_every_corruption_fails(name):
     checker = checker_of(name)
     assert checker.check(ej.symmetry_of(name, full=True)).verdict == "pass"

@@ -37,6 +37,7 @@ def test_signs_apply_after_the_permutation(read):
     ("env", "symmetry"),
     [
         ("Reacher-misc", ej.symmetry_of("Reacher-misc", full=True)),
+        ("Snake-misc", ej.symmetry_of("Snake-misc")),
         ("MountainCarContinuous-v0", ej.Symmetry(REFLECTION, SIGN)),
     ],
 )
@@ -82,3 +83,29 @@ def test_the_identity_is_no_symmetry(read):
 def test_discrete_actions_have_no_signs(read):
     with pytest.raises(ej.InputError, match=r"Generator 0 .*action_permutation"):
         read("[[generator]]\naction_signs = [-1, -1]", "CartPole-v1")
+
+
+@pytest.mark.parametrize(
+    ("env", "text"),
+    [
+        ("Catch-bsuite", "action_permutation = [2, 1, 0]"),
+        ("SpaceInvaders-MinAtar", "obs_permutation = [0, 1, 3, 2, 4, 5]\naction_permutation = [0, 2, 1, 3]"),
+    ],
+)
+def test_a_file_flips_columns_and_swaps_channels(read, env, text):
+    assert read(f"[[generator]]\nobs_plane = [[1, 0], [0, -1]]\n{text}", env) == ej.symmetry_of(env)
+
+
+@pytest.mark.parametrize(
+    ("env", "text", "message"),
+    [
+        ("Pendulum-v1", "obs_plane = [[1, 0], [0, -1]]", "are not images"),
+        ("Catch-bsuite", "obs_plane = [[0, 1], [-1, 0]]", "got 10 × 5"),
+        ("Catch-bsuite", "obs_plane = [1, -1]", "a flip or a quarter turn"),
+        ("Catch-bsuite", "obs_plane = [[1, 1], [0, -1]]", "a flip or a quarter turn"),
+        ("Snake-misc", "obs_plane = [[1, 0], [0, -1]]\nobs_permutation = [1, 0]", "needs 3 .one per channel"),
+    ],
+)
+def test_a_faulty_image_symmetry_is_named(read, env, text, message):
+    with pytest.raises(ej.InputError, match=message):
+        read(f"[[generator]]\n{text}", env)

@@ -46,3 +46,22 @@ def test_a_malformed_file_names_its_fault(tmp_path, text, message):
     (tmp_path / "run.toml").write_bytes(text)
     with pytest.raises(ej.InputError, match=message):
         resolve(**read_settings(tmp_path / "run.toml"))
+
+
+def test_a_presets_convolutions_yield_to_fewer_layers():
+    assert resolve(env="PredatorPrey-v0", hidden=(4,)).convolutions == [(4, 7, 2)]
+    assert resolve(env="PredatorPrey-v0", kernels=()).convolutions == []
+
+
+def test_networks_on_flattened_images_take_the_general_preset(tmp_path):
+    (tmp_path / "flat.toml").write_text("[[generator]]\naction_permutation = [2, 1, 0]")
+    for settings in ({"network": "mlp"}, {"symmetry": str(tmp_path / "flat.toml")}):
+        config = resolve(env="Catch-bsuite", **settings)
+        assert (config.kernels, config.steps) == (None, 262_144)
+
+
+def test_a2c_takes_one_step_and_refuses_to_be_asked_for_more():
+    config = resolve(algorithm="a2c")
+    assert (config.epochs, config.minibatches) == (1, 1)
+    with pytest.raises(ej.InputError, match="one gradient step"):
+        resolve(algorithm="a2c", epochs=4)

@@ -1,10 +1,10 @@
 import jax
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import equijax as ej
 from equijax.algebra.basis import layer_basis, layer_bias_basis
-from equijax.functional.dense import expand, linear
+from equijax.functional.dense import Dense
 from equijax.functional.planes import to_array, to_planes
 from examples import normal, rep_pairs
 
@@ -14,6 +14,8 @@ from examples import normal, rep_pairs
 def test_both_layouts_compute_the_basis_times_the_coefficients(pair):
     rep_in, rep_out = pair
     basis, bias_basis = layer_basis(*pair), layer_bias_basis(rep_out)
+    assume(basis.rank or bias_basis.rank)
+    dense = Dense(rep_in, rep_out)
     x, kernel, bias = normal(3, rep_in.dim), normal(basis.rank, seed=2), normal(bias_basis.rank, seed=3)
     cotangent = normal(3, rep_out.dim, seed=4)
     weights, biases = ej.weight_basis(*pair), ej.bias_basis(rep_out)
@@ -22,9 +24,9 @@ def test_both_layouts_compute_the_basis_times_the_coefficients(pair):
 
     def value_and_gradients(planar):
         def layer(kernel, bias):
-            row = expand(bias_basis, bias, planar) if bias_basis.rank else []
+            params = {name: value for name, value in {"kernel": kernel, "bias": bias}.items() if value.size}
             features = to_planes(rep_in, x) if planar else x
-            return to_array(rep_out, linear(basis, expand(basis, kernel, planar), bias_basis, row, features))
+            return to_array(rep_out, dense.multiply(dense.weights(params, features), features))
 
         y, pull_back = jax.vjp(layer, kernel, bias)
         return y, *pull_back(cotangent)

@@ -16,3 +16,11 @@ def test_literal_values():
     np.testing.assert_allclose(terms.approx_kl, [0.306853, 0.306853, 0.193147, 0.193147, 0.004690], atol=1e-6)
     assert terms.clip_fraction.tolist() == [1, 1, 1, 1, 0]
     assert loss == pytest.approx(0 + 0.25 * 2 - 0.1 * np.log(2), abs=1e-6)
+
+
+def test_a2c_weighs_log_probabilities_and_never_clips():
+    batch = Batch(None, jnp.zeros(2, int), jnp.log(jnp.array([0.5, 0.1])), jnp.array([2.0, 1.0]), jnp.zeros(2))
+    _, terms = ppo_loss(
+        distrax.Categorical(logits=jnp.zeros((2, 2))), jnp.zeros(2), batch, ej.PPOConfig().rates(), "a2c"
+    )
+    np.testing.assert_allclose(terms.policy_loss, [2 * np.log(2), np.log(2)], rtol=1e-6)

@@ -8,7 +8,10 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy import sparse
 
+from equijax.algebra.images import ImageRep, move_pixels
+from equijax.algebra.representations import Rep
 from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.checker.bench import SAMPLES, Bench
@@ -16,7 +19,7 @@ from equijax.envs.checker.comparison import Comparison, Pairs
 from equijax.envs.checker.finder import Finder
 from equijax.envs.checker.report import Finding, Report, Verdict, listed
 from equijax.envs.checker.suggestions import Generator, promising_variants
-from equijax.envs.registry import describe_exception, observation_features
+from equijax.envs.registry import describe_exception, observation_features, observation_shape
 from equijax.envs.symmetry_file import generator_table
 from equijax.errors import InputError
 
@@ -48,18 +51,24 @@ class Checker:
         self.space = describe_space(env.action_space(params))
 
     def check(self, symmetry: Symmetry, state_map: StateMap | None = None, suggest: bool = True) -> Report:
-        symmetry.obs.require_features((observation_features(self.env, self.params),))
+        if isinstance(image := symmetry.obs, ImageRep) and image.leading_shape(
+            observation_shape(self.env, self.params)
+        ):
+            raise InputError(f"Each observation holds several images of {image.shape}. Stack them as channels.")
+        symmetry.flat_obs.require_features((observation_features(self.env, self.params),))
         self.space.require_preserved_by(symmetry.action)
         findings = []
         with jax.default_matmul_precision("highest"), np.errstate(invalid="ignore", over="ignore"):
-            for number, generator in enumerate(zip(symmetry.obs.generators, symmetry.action.generators, strict=True)):
+            for number, generator in enumerate(zip(_obs_matrices(symmetry), symmetry.action.generators, strict=True)):
                 if state_map:
                     findings.append(self._judge_mapped(number, generator, partial(state_map, number)))
                     continue
                 finding = self._judge_unmapped(number, generator)
-                if finding.verdict == "fail" and suggest:
+                if finding.verdict == "fail" and suggest and isinstance(symmetry.obs, Rep):
                     finding = dataclasses.replace(finding, suggestion=self._suggestion(generator))
                 findings.append(finding)
+        if isinstance(image, ImageRep):
+            findings = [finding.in_pixels((*image.shape, image.channels.dim)) for finding in findings]
         return Report(tuple(findings), self._bench.coverage)
 
     @cached_property
@@ -155,7 +164,7 @@ class Checker:
         pairs = Pairs(np.arange(SAMPLES), states, self._bench.actions[:SAMPLES] @ action_matrix.T, obs_matrix)
         # An outcome is in doubt if either side of its comparison is.
         ignored = np.broadcast_to(ignored, len(comparison.names))
-        ignored = ignored | (np.abs(pairs.expected(np.diag(ignored * 1.0))) > 0).any(axis=0)
+        ignored = ignored | np.append(abs(obs_matrix) @ ignored[:-2] > 0, [False, False])
         wrong = comparison.mismatches(pairs) & usable[:, None] & ~ignored
         if not wrong.any():
             return Finding(number, "pass", f"all {usable.sum():,} paired steps agree")
@@ -181,3 +190,14 @@ class Checker:
             promising_variants(generator, self._finder, self._comparison), _MOST_SUGGESTIONS_TRIED
         )
         return next((generator_table(*v) for v in variants if self._judge_unmapped(0, v).verdict == "pass"), None)
+
+
+def _obs_matrices(symmetry: Symmetry) -> list[Any]:
+    """Each generator's matrix on flattened observations. An image's would be too large to hold in full."""
+    if not isinstance(image := symmetry.obs, ImageRep):
+        return list(image.generators)
+    pixels = np.arange(image.shape[0] * image.shape[1]).reshape(*image.shape, 1)
+    return [
+        sparse.kron(sparse.eye_array(pixels.size, format="csr")[move_pixels(plane, pixels).ravel()], channels, "csr")
+        for plane, channels in zip(image.plane.generators, image.channels.generators, strict=True)
+    ]

@@ -1,7 +1,7 @@
 """Comparing the steps from paired states: exactly with shared keys, and otherwise in distribution."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,8 @@ class Pairs(NamedTuple):
     rows: np.ndarray
     states: np.ndarray
     actions: np.ndarray
-    obs_matrix: np.ndarray
+    obs_matrix: Any
+    """Dense or sparse."""
 
     def expected(self, outcomes: np.ndarray) -> np.ndarray:
         return np.hstack([outcomes[:, :-2] @ self.obs_matrix.T, outcomes[:, -2:]])
@@ -44,7 +45,7 @@ class Comparison:
 
     def tolerance(self, pairs: Pairs, expected: np.ndarray) -> np.ndarray:
         """A feature inherits the slack of those that it is mapped from."""
-        inherited = np.append(np.abs(pairs.obs_matrix) @ self._slack[:-2], [0, 0])
+        inherited = np.append(abs(pairs.obs_matrix) @ self._slack[:-2], [0, 0])
         return np.maximum(self._slack, inherited) + 1e-4 * np.abs(expected) + 1e-30
 
     def mismatches(self, pairs: Pairs, actual: np.ndarray | None = None) -> np.ndarray:
@@ -69,6 +70,8 @@ class Comparison:
 
         expected = pairs.expected(draws(bench.states[pairs.rows], bench.actions[pairs.rows]))
         sides = np.stack([expected, draws(pairs.states, pairs.actions)]).reshape(2, _DRAWS, len(suspects), -1)
+        # A pixel that chance lights once in a hundred steps shows only now that it is random.
+        self.is_random = self.is_random | (sides != sides[:, :1]).any(axis=(0, 1, 2))
         tolerance = self.tolerance(pairs, np.abs(sides).mean(axis=(0, 1)))
         # Random combinations show differences in how outcomes vary together.
         mix = bench.random.standard_normal((len(self.names), _PROJECTIONS))

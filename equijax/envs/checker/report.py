@@ -1,8 +1,12 @@
 """What a check found."""
 
+import dataclasses
+import re
 import textwrap
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from equijax.envs.symmetry_file import table_text
 
@@ -44,9 +48,19 @@ class Finding:
     verdict: Verdict
     reason: str
     disagreeing: tuple[str, ...] = ()
-    """Any of `feature N`, `reward` and `termination`."""
+    """Any of `feature N`, or for images `pixel (row, column, channel)`, and `reward` and `termination`."""
     suggestion: dict[str, list[int]] | None = None
     """A generator that passes in this one's place, with the keys of a symmetry file."""
+
+    def in_pixels(self, shape: tuple[int, int, int]) -> "Finding":
+        """With each feature named by its place in an image of that shape."""
+
+        def named(text: str) -> str:
+            return re.sub(
+                r"feature (\d+)", lambda n: f"pixel {tuple(map(int, np.unravel_index(int(n[1]), shape)))}", text
+            )
+
+        return dataclasses.replace(self, reason=named(self.reason), disagreeing=tuple(map(named, self.disagreeing)))
 
     def __str__(self) -> str:
         lines = [f"Generator {self.generator}: {self.verdict}: {self.reason}."]

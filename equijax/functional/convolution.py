@@ -1,0 +1,63 @@
+"""Three ways to convolve, with equal results. XLA's own is slow on a CPU for small images, above all under vmap."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+
+from equijax.algebra.windows import Axis, Window
+
+Method = Literal["native", "patches", "banded"]
+
+_FEW_CHANNELS = 8
+_SMALL_IMAGE = 32 * 32
+
+
+def fastest_method(window: Window, shape: tuple[int, ...]) -> Method:
+    """For images (..., rows, columns, channels) on the default device. benchmarks/convolution.py measures them."""
+    rows, columns, channels = shape[-3:]
+    padded_columns = columns + sum(window.margins((rows, columns))[1])
+    if jax.default_backend() != "cpu" or rows * columns > _SMALL_IMAGE:
+        return "native"
+    if channels < _FEW_CHANNELS:
+        return "patches"
+    return "banded" if padded_columns <= 2 * window.size[1] else "native"
+
+
+def arrange(kernel: jax.Array, window: Window, shape: tuple[int, ...], method: Method) -> jax.Array:
+    """A kernel (rows, columns, in, out) as what `convolve` multiplies images of that shape by."""
+    if method == "native":
+        return kernel
+    if method == "banded":  # one matrix takes whole rows of the image to a whole row of the output
+        axis, spare = window.axes[1], shape[-2] + sum(window.margins(shape[-3:-1])[1]) - window.size[1]
+        shifts = range(0, spare + 1, axis.stride)
+        kernel = jnp.concatenate([jnp.pad(kernel, [(0, 0), (n, spare - n), (0, 0), (0, 0)]) for n in shifts], axis=-1)
+    return kernel.reshape(-1, kernel.shape[-1])
+
+
+def convolve(images: jax.Array, arranged: jax.Array, window: Window, method: Method, precision: Any) -> jax.Array:
+    """From (..., rows, columns, in) to (..., new rows, new columns, out)."""
+    leading, shape = images.shape[:-3], images.shape[-3:-1]
+    x, margins = jax.lax.collapse(images[None], 0, -3), window.margins(shape)
+    if window.circular or method != "native":
+        x, margins = pad(x, window), [(0, 0)] * 2
+    if method == "native":
+        layouts = ("NHWC", "HWIO", "NHWC")
+        y = jax.lax.conv_general_dilated(x, arranged, window.strides, margins, None, None, layouts, precision=precision)
+        return y.reshape(*leading, *y.shape[1:])
+    x = _side_by_side(x, window.axes[1], 2) if method == "patches" else jax.lax.collapse(x, 2)
+    y = jnp.matmul(jax.lax.collapse(_side_by_side(x, window.axes[0], 1), 0, -1), arranged, precision=precision)
+    rows, columns = window.output_shape(shape)
+    return y.reshape(*leading, rows, columns, y.shape[-1] // (columns if method == "banded" else 1))
+
+
+def pad(images: jax.Array, window: Window, fill: float = 0.0) -> jax.Array:
+    """(..., rows, columns, channels) with the window's margins."""
+    widths = [*[(0, 0)] * (images.ndim - 3), *window.margins(images.shape[-3:-1]), (0, 0)]
+    return jnp.pad(images, widths, "wrap") if window.circular else jnp.pad(images, widths, constant_values=fill)
+
+
+def _side_by_side(x: jax.Array, axis: Axis, number: int) -> jax.Array:
+    """For each place of the window along one axis, all that it covers, joined on the last axis."""
+    span = x.shape[number] - axis.size + 1
+    return jnp.concatenate([jax.lax.slice_in_dim(x, n, n + span, axis.stride, number) for n in range(axis.size)], -1)

@@ -1,0 +1,166 @@
+"""Layers without parameters that shrink an image or a representation."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from equijax.algebra.images import ImageRep, require_plane
+from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.windows import Padding, Window
+from equijax.errors import InputError, require_choice
+from equijax.functional.conv import require_images
+from equijax.functional.convolution import pad
+from equijax.functional.layer import Layer, Params, hashable
+from equijax.functional.planes import take
+
+Reduction = Literal["max", "mean"]
+
+
+@dataclass(unsafe_hash=True)
+class Pool(Layer):
+    """The maximum or the mean of each window of (..., rows, columns, rep.dim).
+
+    Attributes:
+        rep: How the group acts on the channels. A maximum needs them to be only permuted.
+        plane: How the group moves a (row, column) offset from the image's centre.
+        window_shape: One number, or (rows, columns).
+        strides: Likewise. By default the window's shape, so that windows do not overlap.
+        padding: As in `Conv`. A mean counts padded zeros, as Flax's does.
+        reduce: `max` or `mean`.
+    """
+
+    rep: Rep
+    plane: Rep
+    window_shape: int | tuple[int, int] = (2, 2)
+    strides: int | tuple[int, int] | None = None
+    padding: Padding = "VALID"
+    reduce: Reduction = "max"
+
+    def validate(self) -> None:
+        self.window_shape, self.strides, self.padding = hashable((self.window_shape, self.strides, self.padding))
+        require_plane(self.plane, self.rep)
+        _require_reduction(self.reduce, self.rep)
+        if any(not isinstance(axis.padding, str) and max(axis.padding) >= axis.size for axis in self.window().axes):
+            raise InputError(
+                f"With padding {self.padding}, some windows would hold no pixel. Pad by less than a window."
+            )
+
+    def window(self) -> Window:
+        strides = self.window_shape if self.strides is None else self.strides
+        return Window.checked(self.plane, self.window_shape, strides, self.padding)
+
+    def image_out(self, shape: tuple[int, int]) -> ImageRep:
+        """How the group acts on the output, for an input of that many (rows, columns)."""
+        return ImageRep(self.plane, self.rep, self.window().output_shape(shape))
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x, window = _floats(x), self.window()
+        require_images(self.rep, x.shape)
+        size, strides = ((1,) * (x.ndim - 3) + pair + (1,) for pair in (window.size, window.strides))
+        if self.reduce == "max":
+            return jax.lax.reduce_window(pad(x, window, -np.inf), -np.inf, jax.lax.max, size, strides, "VALID")
+        return jax.lax.reduce_window(pad(x, window), 0.0, jax.lax.add, size, strides, "VALID") / int(np.prod(size))
+
+
+@dataclass(unsafe_hash=True)
+class GlobalPool(Layer):
+    """The mean or the maximum over all pixels: from (..., rows, columns, rep.dim) to (..., rep.dim).
+
+    Attributes:
+        rep: How the group acts on the channels, and so on the output. A maximum needs them to be only permuted.
+        reduce: `mean` or `max`.
+    """
+
+    rep: Rep
+    reduce: Reduction = "mean"
+
+    def validate(self) -> None:
+        _require_reduction(self.reduce, self.rep)
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x = _floats(x)
+        require_images(self.rep, x.shape)
+        return getattr(x, self.reduce)(axis=(-3, -2))
+
+
+@dataclass(unsafe_hash=True)
+class GroupPool(Layer):
+    """One invariant number for each block of (..., rep.dim), in the blocks' order. `rep_out` says how many.
+
+    Attributes:
+        rep: How the group acts on the input.
+        reduce: `max` or `mean` for features that are only permuted, or `norm` for any. The norm of a block whose
+            matrices are not orthogonal is taken in coordinates where they are.
+    """
+
+    rep: Rep
+    reduce: Literal["max", "mean", "norm"] = "max"
+
+    def validate(self) -> None:
+        common_group(self.rep, self.rep)
+        require_choice("reduce", self.reduce, ("max", "mean", "norm"))
+        if self.reduce != "norm" and not self.rep.only_permutes:
+            raise InputError(
+                f"The {self.reduce} of features that the group negates or mixes, as in {self.rep}, is not invariant. "
+                'Use reduce="norm", or copies of the regular representation.'
+            )
+
+    @property
+    def rep_out(self) -> Rep:
+        return sum(part.channels for part in self.rep.parts) * trivial(self.rep.group)
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x, pooled = _floats(x), []
+        self.rep.require_features(x.shape)
+        for block, features in self.rep.parts:
+            copies = take(x, features.ravel()).reshape(*x.shape[:-1], *features.shape)
+            if self.reduce != "norm":
+                pooled.append(getattr(copies, self.reduce)(axis=-1))
+                continue
+            if not block.steps:
+                copies = jnp.matmul(copies, jnp.asarray(block.orthogonalizer(), x.dtype), precision="highest")
+            square = (copies**2).sum(axis=-1)
+            pooled.append(jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square))))  # a finite gradient
+        firsts = np.concatenate([part.features[:, 0] for part in self.rep.parts])
+        return take(jnp.concatenate(pooled, axis=-1), np.argsort(firsts))
+
+
+@dataclass(unsafe_hash=True)
+class Flatten(Layer):
+    """From images to (..., image.dim), on which the group acts by `rep_out`. A head after it can use positions.
+
+    Attributes:
+        image: How the group acts on the images, as from `Conv.image_out`.
+    """
+
+    image: ImageRep
+
+    def validate(self) -> None:
+        if not isinstance(self.image, ImageRep):
+            raise InputError(f"Flatten needs an ImageRep, as from Conv.image_out, got {self.image!r}.")
+
+    @property
+    def rep_out(self) -> Rep:
+        return self.image.flat
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x = jnp.asarray(x)
+        return x.reshape(*self.image.leading_shape(x.shape), self.image.dim)
+
+
+def _require_reduction(reduce: str, rep: Rep) -> None:
+    common_group(rep, rep)
+    require_choice("reduce", reduce, get_args(Reduction))
+    if reduce == "max" and not rep.only_permutes:
+        raise InputError(
+            f"A maximum breaks the symmetry of channels that the group negates or mixes, as in {rep}. "
+            'Use reduce="mean", or copies of the regular representation.'
+        )
+
+
+def _floats(x: Any) -> jax.Array:
+    x = jnp.asarray(x)
+    return x.astype(jnp.result_type(x, 1.0))

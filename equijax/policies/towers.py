@@ -1,0 +1,76 @@
+"""Hidden layers, and the choice between a plain dense layer and one built on a basis."""
+
+import itertools
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+from equijax.algebra.basis import layer_basis
+from equijax.algebra.images import ImageRep
+from equijax.algebra.representations import Rep, regular
+from equijax.algebra.symmetrizer import Space
+from equijax.errors import InputError
+from equijax.functional.initializers import InitName, named_initializer
+from equijax.functional.planes import Features, to_planes
+from equijax.functional.products import matmul, planes_pay
+from equijax.linen import Conv, Dense, GlobalPool
+from equijax.policies.config import NetworkConfig
+
+
+def dense(name: str, rep_in: Rep, rep_out: Rep, x: Any, space: Space, init: InitName, gain: float = 1.0) -> Features:
+    """Create and apply a layer inside a compact method. `gain` multiplies its first weights."""
+    kernel_init = named_initializer(init, rep_in.dim, rep_out.dim, gain)
+    if rep_in.group.order == 1:
+        layer = nn.Dense(rep_out.dim, kernel_init=kernel_init, dot_general=_dot_general, name=name)
+        return layer(x)
+    return Dense(rep_in, rep_out, space=space, kernel_init=kernel_init, name=name).transform(x)
+
+
+class Tower(nn.Module):
+    """Hidden layers, each followed by the activation: convolutions first, if the input is an image.
+
+    Returns the features, in either layout, and their representation.
+    """
+
+    rep_in: Rep | ImageRep
+    config: NetworkConfig
+    space: Space
+
+    @nn.compact
+    def __call__(self, obs: jax.Array) -> tuple[Features, Rep]:
+        config, rep, activation = self.config, self.rep_in, getattr(jax.nn, self.config.activation)
+        hidden, positional = [width * regular(rep.group) for width in config.hidden], False
+        if isinstance(rep, ImageRep):
+            for number, layer in enumerate(convolutions(rep, config, self.space)):
+                obs = activation(layer.clone(parent=self, name=f"conv_{number}")(obs))
+                rep, hidden = layer.image_out(rep.shape), hidden[1:]
+            if config.pool == "flatten" or not config.convolutions:
+                obs, rep, positional = jax.lax.collapse(obs, -3), rep.flat, True
+            else:
+                obs, rep = GlobalPool(rep.channels, config.pool)(obs), rep.channels
+        layers, rows = list(itertools.pairwise([rep, *hidden])), math.prod(obs.shape[:-1])
+        # Sorting a flattened image into planes costs more than they save.
+        planar = not positional and any(planes_pay(layer_basis(*layer, self.space), rows) for layer in layers)
+        x: Features = to_planes(rep, obs) if planar else obs
+        for number, (rep_in, rep) in enumerate(layers):
+            x = jax.tree.map(activation, dense(f"hidden_{number}", rep_in, rep, x, self.space, config.init))
+        return x, rep
+
+
+def convolutions(image: ImageRep, config: NetworkConfig, space: Space) -> list[Conv]:
+    """A tower's convolutions, unbound. A geometry that would break the symmetry is refused."""
+    layers = []
+    for number, (channels, size, stride) in enumerate(config.convolutions):
+        try:
+            reps = (image.channels, channels * regular(image.group), image.plane)
+            layers.append(Conv(*reps, size, stride, config.padding, space=space, kernel_init=config.init, parent=None))
+            image = layers[-1].image_out(image.shape)
+        except InputError as error:
+            raise InputError(f"Convolution {number} needs other kernels, strides or padding. {error}") from None
+    return layers
+
+
+def _dot_general(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    return matmul(x, kernel)
