@@ -50,7 +50,7 @@ class PredatorPrey(environment.Environment):
 
     def reset_env(self, key: jax.Array, params: EnvParams) -> tuple[jax.Array, EnvState]:
         cell = (CELLS**2 // 2 + jax.random.randint(key, (), 1, CELLS**2, jnp.int32)) % CELLS**2  # any but the middle
-        state = EnvState(time=jnp.int32(0), prey=jnp.stack(jnp.divmod(cell, CELLS)))  # type: ignore[call-arg]
+        state = EnvState(time=jnp.int32(0), prey=jnp.stack(jnp.divmod(cell, CELLS)))
         return self.get_obs(state), state
 
     def step_env(self, key: jax.Array, state: EnvState, action: jax.Array, params: EnvParams) -> tuple[Any, ...]:

@@ -169,7 +169,9 @@ class Checker:
         if not wrong.any():
             return Finding(number, "pass", f"all {usable.sum():,} paired steps agree")
 
-        differs, jointly = comparison.differences_in_distribution(pairs, np.flatnonzero(wrong.any(axis=1)))
+        # Only so many are stepped again, so those that chance does not yet explain come first.
+        order = np.argsort(~wrong[:, ~comparison.is_random].any(axis=1), kind="stable")
+        differs, jointly = comparison.differences_in_distribution(pairs, order[wrong[order].any(axis=1)])
         names = tuple(itertools.compress(comparison.names, differs & ~ignored))
         verdict: Verdict = "fail"
         if names:
