@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from equijax import linen, testing
+    from equijax import functional, linen, nnx, testing
     from equijax.algebra.basis import bias_basis, weight_basis
     from equijax.algebra.groups import Group, cyclic, dihedral, symmetric
     from equijax.algebra.images import ImageRep
-    from equijax.algebra.representations import Rep, regular, trivial
+    from equijax.algebra.representations import Rep, cosets, regular, trivial
     from equijax.algebra.symmetrizer import symmetrize
     from equijax.algebra.symmetry import Symmetry
     from equijax.envs.checker.check import check_symmetry
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from equijax.envs.symmetry_file import read_symmetry
     from equijax.errors import InputError
     from equijax.experiments.run_folder import load_policy
+    from equijax.export.files import export_weights
+    from equijax.export.networks import plain_params
+    from equijax.pictures import plot_basis, plot_sharing
     from equijax.policies.actor_critic import ActorCritic
     from equijax.policies.heads import CategoricalHead, GaussianHead
     from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
@@ -28,12 +31,12 @@ if TYPE_CHECKING:
     from equijax.ppo.policy import Policy
     from equijax.ppo.training import make_ppo
 
-_SUBMODULES = ["linen", "testing"]
+_SUBMODULES = ["functional", "linen", "nnx", "testing"]
 _NAMES = {
     "algebra.basis": ["bias_basis", "weight_basis"],
     "algebra.groups": ["Group", "cyclic", "dihedral", "symmetric"],
     "algebra.images": ["ImageRep"],
-    "algebra.representations": ["Rep", "regular", "trivial"],
+    "algebra.representations": ["Rep", "cosets", "regular", "trivial"],
     "algebra.symmetrizer": ["symmetrize"],
     "algebra.symmetry": ["Symmetry"],
     "envs.checker.check": ["check_symmetry"],
@@ -43,6 +46,9 @@ _NAMES = {
     "envs.symmetry_file": ["read_symmetry"],
     "errors": ["InputError"],
     "experiments.run_folder": ["load_policy"],
+    "export.files": ["export_weights"],
+    "export.networks": ["plain_params"],
+    "pictures": ["plot_basis", "plot_sharing"],
     "policies.actor_critic": ["ActorCritic"],
     "policies.heads": ["CategoricalHead", "GaussianHead"],
     "policies.symmetry_losses": ["augmentation", "mirror_loss", "symmetry_error"],

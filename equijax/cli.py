@@ -112,7 +112,31 @@ def envs(arguments: Sequence[str]) -> int:
     return DONE
 
 
-COMMANDS = {"train": train, "check": check, "envs": envs}
+@dataclass(frozen=True)
+class ExportFlags:
+    """Write one seed's policy as ordinary kernels and biases, which NumPy can run without equijax."""
+
+    run: tyro.conf.Positional[Path]
+    """The run folder."""
+    out: Path
+    """A new safetensors file."""
+    seed: int | None = None
+    """The run's first seed if None."""
+
+
+def export(arguments: Sequence[str]) -> int:
+    """Write a saved policy to a safetensors file."""
+    flags = tyro.cli(ExportFlags, args=arguments, prog="equijax export")
+    _start_jax()
+    from equijax.experiments.run_folder import load_policy
+    from equijax.export.files import export_weights
+
+    export_weights(flags.out, load_policy(flags.run, flags.seed))
+    print(f"Wrote {flags.out}")
+    return DONE
+
+
+COMMANDS = {"train": train, "check": check, "export": export, "envs": envs}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -86,5 +86,9 @@ def random_variables(module: nn.Module, x, scale=1.0):
     return {**variables, "params": params}
 
 
+def random_params(layer):
+    return {name: normal(own.size, seed=seed) for seed, (name, own) in enumerate(layer.parameters().items())}
+
+
 def normal(*shape, seed=1):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import equijax as ej
 from commands import equijax, python
 
 ROOT = Path(__file__).parents[1]
@@ -28,3 +29,8 @@ def test_the_examples_on_a_page_run_in_order(page, tmp_path):
                 assert part in done.stdout + done.stderr
     done = python("-c", "\n".join(program), cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert [name for name in [*ej.__all__, *ej.functional.__all__] if not re.search(rf"`{name}[`(]", text)] == []

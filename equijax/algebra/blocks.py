@@ -63,9 +63,18 @@ class Block:
         permutations, signs = self.moves
         return signs[g][:, None] * np.eye(self.dim)[permutations[g]] + 0.0
 
+    def weighted_sum(self, weights: np.ndarray) -> np.ndarray:
+        """(dim, dim): Σ weights[g] * matrices[g]."""
+        if self.moves is None:
+            return np.tensordot(weights, self.matrices, 1)
+        places = self.moves[0] + self.dim * np.arange(self.dim)
+        return np.bincount(places.ravel(), (weights[:, None] * self.moves[1]).ravel(), self.dim**2).reshape(
+            self.dim, -1
+        )
+
     def orthogonalizer(self) -> np.ndarray:
         """The symmetric T for which every T M T⁻¹ is orthogonal."""
-        if self.moves is not None:
+        if self.steps is not None:
             return np.eye(self.dim)
         values, vectors = np.linalg.eigh((self.matrices.swapaxes(1, 2) @ self.matrices).mean(axis=0))
         return (vectors * np.sqrt(values)) @ vectors.T
@@ -85,6 +94,13 @@ class Block:
         wrong = steps[:, permutations] != permutations[successors.T]
         wrong |= signs * flips[:, permutations] != signs[successors.T]
         return wrong.any(axis=2).T.astype(float)
+
+    def __repr__(self) -> str:
+        if self.dim == 1:
+            return "trivial" if self.only_permutes else "sign"
+        if self.only_permutes:
+            return "regular" if self.dim == self.group.order else f"permutation({self.dim})"
+        return f"{'signed' if self.steps else 'matrix'}({self.dim})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Block) and self._content == other._content

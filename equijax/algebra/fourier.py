@@ -53,7 +53,7 @@ def bands(basis: Basis) -> list[Band]:
 def _eigenvectors(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A's eigenvalues on a block, its eigenvectors as columns, and their inverse."""
     change = block.orthogonalizer()
-    half = change @ np.tensordot(_weights(block.group), block.matrices, 1) @ np.linalg.inv(change)
+    half = change @ block.weighted_sum(_weights(block.group)) @ np.linalg.inv(change)
     values, vectors = np.linalg.eigh(half + half.T)
     vectors = np.linalg.solve(change, vectors)
     return values, vectors, np.linalg.inv(vectors)

@@ -40,7 +40,7 @@ class Group:
         self.successors = frozen(successors)
         """(order, generators): each element times each generator, in that order."""
         self.order, self.num_generators = successors.shape
-        self.name = name or f"Group(order={self.order})"
+        self._name = name
         self._content = (successors.shape, successors.tobytes())
 
     @staticmethod
@@ -66,6 +66,15 @@ class Group:
             return Group.from_permutations(np.hstack([positive, (positive + size) % (2 * size)]))
         return _close_matrices(matrices)
 
+    @cached_property
+    def name(self) -> str:
+        """Such as C4 or D4, for a group that has their generators' relations."""
+        if self._name:
+            return self._name
+        if self.num_generators == 1 or (self.order % 2 == 0 and self == dihedral(self.order // 2)):
+            return f"C{self.order}" if self.num_generators == 1 else f"D{self.order // 2}"
+        return f"Group(order={self.order})"
+
     @property
     def generators(self) -> tuple[int, ...]:
         """The generators, as elements."""
@@ -88,6 +97,15 @@ class Group:
         """(order,): the product gh for every h."""
         return self.extend(np.array(self.require_element(g)), lambda gh, k: self.successors[gh, k])
 
+    def subgroup(self, generators: Iterable[int]) -> Group:
+        """The group that these elements generate, with them as its generators. Its elements are numbered afresh."""
+        steps = np.array([self.right_products(h) for h in self.require_elements(generators) or [0]]).T.tolist()
+        return _close(0, lambda g: steps[g])
+
+    def right_products(self, h: int) -> np.ndarray:
+        """(order,): the product gh for every g."""
+        return self.inverses[self.products(self.inverses[h])[self.inverses]]
+
     @cached_property
     def inverses(self) -> np.ndarray:
         """(order,): the inverse of each element."""
@@ -98,6 +116,11 @@ class Group:
         """Return `g` as an int, or refuse it unless it is an element."""
         g = g.item() if getattr(g, "shape", None) == () and hasattr(g, "item") else g
         return require_integer(f"An element of {self}", g, least=0, most=self.order - 1)
+
+    def require_elements(self, elements: Any) -> list[int]:
+        if not isinstance(elements, Iterable):
+            raise InputError(f"Expected a list of elements of {self}, such as its generators, got {elements!r}.")
+        return [self.require_element(g) for g in elements]
 
     @cached_property
     def _spanning_tree(self) -> list[tuple[int, int]]:

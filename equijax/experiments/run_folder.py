@@ -120,7 +120,8 @@ def load_policy(folder: str | Path, seed: int | None = None) -> Policy:
         raise InputError(f"{folder} has no seed {seed!r}. Choose one from {seeds[0]} to {seeds[-1]}.")
     if seed in summary["failed_seeds"]:
         raise InputError(f"Seed {seed} of {folder} turned non-finite in training. Choose another seed.")
-    network = network_from_record(_read_json(folder / "network.json"))
+    record = _read_json(folder / "network.json")
+    network = network_from_record(record)
     try:
         with _checkpointer() as checkpointer:
             states = checkpointer.restore((folder / "checkpoint").resolve())
@@ -129,7 +130,7 @@ def load_policy(folder: str | Path, seed: int | None = None) -> Policy:
     variables, return_scale = jax.tree.map(
         lambda rows: jnp.asarray(rows[seeds.index(seed)]), (states["variables"], states["return_scale"])
     )
-    return Policy(network, network.actions, variables, ReturnScale(**return_scale).scale)
+    return Policy(network, network.actions, variables, ReturnScale(**return_scale).scale, tuple(record["obs_shape"]))
 
 
 def _checkpointer() -> ocp.Checkpointer:

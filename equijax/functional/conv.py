@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import jax
 import jax.numpy as jnp
 
+from equijax.algebra.basis import Basis
 from equijax.algebra.images import ImageRep, require_plane
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
@@ -66,8 +67,16 @@ class Conv(Affine):
         """How the group acts on the output, for an input of that many (rows, columns)."""
         return ImageRep(self.plane, self.rep_out, self.window().output_shape(shape))
 
+    def bases(self) -> tuple[Basis, Basis]:
+        """Of the filter and of the bias."""
+        return self.filter().bases()
+
     def parameters(self) -> dict[str, Parameter]:
         return self.filter().parameters()
+
+    def plain_params(self, params: Params) -> dict[str, Any]:
+        plain = self.filter().plain_params(params)
+        return plain | {"kernel": plain["kernel"].reshape(*self.window().size, self.rep_in.dim, -1)}
 
     def method_for(self, x: jax.Array) -> str:
         require_images(self.rep_in, x.shape)

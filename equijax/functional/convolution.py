@@ -46,9 +46,11 @@ def convolve(images: jax.Array, arranged: jax.Array, window: Window, method: Met
         y = jax.lax.conv_general_dilated(x, arranged, window.strides, margins, None, None, layouts, precision=precision)
         return y.reshape(*leading, *y.shape[1:])
     x = _side_by_side(x, window.axes[1], 2) if method == "patches" else jax.lax.collapse(x, 2)
-    y = jnp.matmul(jax.lax.collapse(_side_by_side(x, window.axes[0], 1), 0, -1), arranged, precision=precision)
-    rows, columns = window.output_shape(shape)
-    return y.reshape(*leading, rows, columns, y.shape[-1] // (columns if method == "banded" else 1))
+    y = jnp.matmul(_side_by_side(x, window.axes[0], 1), arranged, precision=precision)
+    if method == "banded":
+        columns = window.output_shape(shape)[1]
+        y = y.reshape(*y.shape[:-1], columns, y.shape[-1] // columns)
+    return y.reshape(*leading, *y.shape[1:])
 
 
 def pad(images: jax.Array, window: Window, fill: float = 0.0) -> jax.Array:

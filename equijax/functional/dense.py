@@ -84,6 +84,11 @@ class Dense(Affine):
             if own.rank
         }
 
+    def plain_params(self, params: Params) -> dict[str, Any]:
+        [kernel], bias = self.expanded(params, jnp.result_type(*params.values(), jnp.float32))
+        row = bias[0][0] if bias else jnp.zeros(self.rep_out.dim, kernel.dtype)
+        return {"kernel": kernel, "bias": row} if self.use_bias else {"kernel": kernel}
+
     def method_for(self, x: Features) -> str:
         if isinstance(x, list):
             return "planes"

@@ -42,6 +42,10 @@ class Layer:
         """The layer's output. A pure function."""
         raise NotImplementedError
 
+    def plain_params(self, params: Params) -> dict[str, Any]:
+        """The parameters with which Flax's layer of the same name computes the same function."""
+        return {}
+
     def require_params(self, params: Params) -> None:
         """Refuse parameters that belong to another layer. Indexing would clip them silently."""
         expected = {name: (parameter.size,) for name, parameter in self.parameters().items()}
@@ -66,6 +70,11 @@ class Numerics:
     def computed_in(self, x: Any, params: Params) -> Any:
         """The dtype of the computation, which is never an integer type."""
         return self.dtype or jnp.result_type(*jax.tree.leaves(x), *params.values(), 1.0)
+
+
+def as_floats(x: Any) -> jax.Array:
+    x = jnp.asarray(x)
+    return x.astype(jnp.result_type(x, 1.0))
 
 
 def hashable(value: Any) -> Any:

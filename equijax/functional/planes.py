@@ -25,10 +25,12 @@ Features = jax.Array | Planes
 
 def to_planes(rep: Rep, x: jax.Array) -> Planes:
     """Split (..., rep.dim) into planes."""
-    return [
-        list(jnp.unstack(take(x, part.features.ravel()).reshape(*x.shape[:-1], *part.features.shape), axis=-1))
-        for part in rep.parts
-    ]
+    return [list(jnp.unstack(copies, axis=-1)) for copies in by_part(rep, x)]
+
+
+def by_part(rep: Rep, x: jax.Array) -> list[jax.Array]:
+    """Split (..., rep.dim) into one (..., channels, block dim) for each part."""
+    return [take(x, part.features.ravel()).reshape(*x.shape[:-1], *part.features.shape) for part in rep.parts]
 
 
 def to_array(rep: Rep, x: Features) -> jax.Array:

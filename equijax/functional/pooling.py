@@ -13,8 +13,8 @@ from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
 from equijax.functional.conv import require_images
 from equijax.functional.convolution import pad
-from equijax.functional.layer import Layer, Params, hashable
-from equijax.functional.planes import take
+from equijax.functional.layer import Layer, Params, as_floats, hashable
+from equijax.functional.planes import by_part, take
 
 Reduction = Literal["max", "mean"]
 
@@ -57,7 +57,7 @@ class Pool(Layer):
         return ImageRep(self.plane, self.rep, self.window().output_shape(shape))
 
     def forward(self, params: Params, x: Any) -> jax.Array:
-        x, window = _floats(x), self.window()
+        x, window = as_floats(x), self.window()
         require_images(self.rep, x.shape)
         size, strides = ((1,) * (x.ndim - 3) + pair + (1,) for pair in (window.size, window.strides))
         if self.reduce == "max":
@@ -81,7 +81,7 @@ class GlobalPool(Layer):
         _require_reduction(self.reduce, self.rep)
 
     def forward(self, params: Params, x: Any) -> jax.Array:
-        x = _floats(x)
+        x = as_floats(x)
         require_images(self.rep, x.shape)
         return getattr(x, self.reduce)(axis=(-3, -2))
 
@@ -110,22 +110,18 @@ class GroupPool(Layer):
 
     @property
     def rep_out(self) -> Rep:
-        return sum(part.channels for part in self.rep.parts) * trivial(self.rep.group)
+        return self.rep.num_blocks * trivial(self.rep.group)
 
     def forward(self, params: Params, x: Any) -> jax.Array:
-        x, pooled = _floats(x), []
+        x = as_floats(x)
         self.rep.require_features(x.shape)
-        for block, features in self.rep.parts:
-            copies = take(x, features.ravel()).reshape(*x.shape[:-1], *features.shape)
-            if self.reduce != "norm":
-                pooled.append(getattr(copies, self.reduce)(axis=-1))
-                continue
-            if not block.steps:
-                copies = jnp.matmul(copies, jnp.asarray(block.orthogonalizer(), x.dtype), precision="highest")
-            square = (copies**2).sum(axis=-1)
-            pooled.append(jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square))))  # a finite gradient
+        if self.reduce == "norm":
+            squares = squared_norms(self.rep, x)
+            pooled = jnp.where(squares == 0, 0, jnp.sqrt(jnp.where(squares == 0, 1, squares)))  # a finite gradient at 0
+        else:
+            pooled = jnp.concatenate([getattr(copies, self.reduce)(axis=-1) for copies in by_part(self.rep, x)], -1)
         firsts = np.concatenate([part.features[:, 0] for part in self.rep.parts])
-        return take(jnp.concatenate(pooled, axis=-1), np.argsort(firsts))
+        return take(pooled, np.argsort(firsts))
 
 
 @dataclass(unsafe_hash=True)
@@ -151,6 +147,16 @@ class Flatten(Layer):
         return x.reshape(*self.image.leading_shape(x.shape), self.image.dim)
 
 
+def squared_norms(rep: Rep, x: jax.Array) -> jax.Array:
+    """(..., rep.num_blocks), part by part. They are invariant, also where the matrices are not orthogonal."""
+    squares = []
+    for (block, _), copies in zip(rep.parts, by_part(rep, x), strict=True):
+        if not block.steps:
+            copies = jnp.matmul(copies, jnp.asarray(block.orthogonalizer(), x.dtype), precision="highest")
+        squares.append((copies**2).sum(axis=-1))
+    return jnp.concatenate(squares, axis=-1)
+
+
 def _require_reduction(reduce: str, rep: Rep) -> None:
     common_group(rep, rep)
     require_choice("reduce", reduce, get_args(Reduction))
@@ -159,8 +165,3 @@ def _require_reduction(reduce: str, rep: Rep) -> None:
             f"A maximum breaks the symmetry of channels that the group negates or mixes, as in {rep}. "
             'Use reduce="mean", or copies of the regular representation.'
         )
-
-
-def _floats(x: Any) -> jax.Array:
-    x = jnp.asarray(x)
-    return x.astype(jnp.result_type(x, 1.0))

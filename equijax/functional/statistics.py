@@ -34,16 +34,29 @@ def merge_moments(old: Moments, batch: jax.Array, rep: Rep | None = None) -> Mom
     return Moments(samples, mean, _average_blocks(rep, (1 - weight) * old_spread + weight * new_spread))
 
 
-def standardize(moments: Moments, x: jax.Array, rep: Rep | None = None) -> jax.Array:
-    """Centre and scale (..., features). A feature that has never varied is only centred."""
+class Standardizer(NamedTuple):
+    """Each (features,), for `clip((x - mean) * scale, -bound, bound)`."""
+
+    mean: jax.Array
+    scale: jax.Array
+    bound: jax.Array
+
+
+def standardizer(moments: Moments, rep: Rep | None = None) -> Standardizer:
+    """A feature that has never varied is only centred."""
     # The floor is relative, so units do not matter, and a constant's rounding errors are not amplified.
     varies = moments.variance > 1e-12 * _average_blocks(rep, moments.mean**2) + 1e-30
     scale = jax.lax.rsqrt(jnp.where(varies, moments.variance, 1.0))
-    limit = np.full(x.shape[-1], CLIP, np.float32)
+    limit = np.full(len(moments.mean), CLIP, np.float32)
     for block, features in rep.parts if rep else ():
-        limit[features] = CLIP if block.moves else np.inf
+        limit[features] = CLIP if block.steps else np.inf
     bound = jnp.where(varies, limit, jnp.inf)  # without a deviation, there is no unit to clip in
-    mean, scale, bound = (jnp.broadcast_to(row, x.shape) for row in (moments.mean, scale, bound))
+    return Standardizer(moments.mean, scale, bound)
+
+
+def standardize(moments: Moments, x: jax.Array, rep: Rep | None = None) -> jax.Array:
+    """Centre and scale (..., features)."""
+    mean, scale, bound = (jnp.broadcast_to(row, x.shape) for row in standardizer(moments, rep))
     return jnp.clip((x - mean) * scale, -bound, bound)
 
 
@@ -53,7 +66,10 @@ def _average_blocks(rep: Rep | None, values: jax.Array, over_group: bool = False
         return values
     parts = []
     for block, features in rep.parts:
-        average = block.matrices.mean(axis=0) if over_group else np.full((block.dim, block.dim), 1 / block.dim)
+        order = block.group.order
+        average = (
+            block.weighted_sum(np.full(order, 1 / order)) if over_group else np.full((block.dim,) * 2, 1 / block.dim)
+        )
         copies = take(values, features.ravel()).reshape(len(features), 1, block.dim)
         parts.append((copies * jnp.asarray(average[None], values.dtype)).sum(axis=-1).ravel())
     return take(jnp.concatenate(parts), rep.feature_order)

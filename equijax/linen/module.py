@@ -38,10 +38,10 @@ class Shell(Module, Layer):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return self.forward(self._params(), x)
+        return self.forward(self.own_params(), x)
 
     @nn.nowrap
-    def _params(self) -> dict[str, jax.Array]:
+    def own_params(self) -> dict[str, jax.Array]:
         params = {}
         for name, parameter in self.parameters().items():
             stored: Any = self.get_variable("params", name)
@@ -63,7 +63,7 @@ class AffineShell(Shell, Affine):
         method = self.method_for(x)
         if self.has_variable(EXPANDED, method):
             return self.multiply(self.get_variable(EXPANDED, method), x)
-        weights = self.weights(self._params(), x)
+        weights = self.weights(self.own_params(), x)
         # Only when asked for by name: under `mutable=True` the caller would keep weights that go stale.
         if self.is_mutable_collection(EXPANDED) and not self.is_mutable_collection("any other"):
             self.put_variable(EXPANDED, method, weights)

@@ -90,7 +90,7 @@ class ActorCritic(Module):
         # A head that cannot keep the symmetry refuses to be built, and should do so now.
         symmetry = None if self.kind in PLAIN_KINDS else self.symmetry
         rep_action = symmetry.action if symmetry else plain(self.action_space.dim)
-        self._action_head(rep_action, rep_action, parent=None)
+        self.action_head(rep_action, rep_action, parent=None)
         if symmetry and isinstance(symmetry.obs, ImageRep):
             image = _unaware(symmetry.obs) if self.kind == "averaged" else symmetry.obs
             convolutions(image, self.config, self._space)
@@ -116,11 +116,11 @@ class ActorCritic(Module):
     @nn.compact
     def __call__(self, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
         obs = jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else jnp.asarray(obs, jnp.float32)
-        obs, rep = self._arranged(obs)
+        leading = obs.shape[: obs.ndim - self._ndim_of_one(obs.shape)]
+        rep = self.rep_of_input(obs.shape[len(leading) :])
+        obs = obs.reshape(*leading, *(rep.shape if isinstance(rep, ImageRep) else ()), channels_of(rep).dim)
         if self.normalize_obs:
-            # All the pixels of an image share their channel's statistics.
-            kept = channels_of(rep) if self.kind in ("equivariant", "averaged") else None
-            obs = Normalizer(kept, name="normalizer")(obs)
+            obs = Normalizer(self.kept_by_normalizer(rep), name="normalizer")(obs)
         if self.symmetry is None or self.kind in PLAIN_KINDS:
             return self._outputs(rep, plain(self.action_space.dim), obs)
         if self.kind != "averaged":
@@ -129,39 +129,43 @@ class ActorCritic(Module):
         return average_over_group(self.symmetry.action, distribution), value.mean(axis=0)
 
     @nn.nowrap
-    def _arranged(self, obs: jax.Array) -> tuple[jax.Array, Rep | ImageRep]:
-        """Observations as flat features or as images with a channel axis, and how the network's group acts on them."""
-        declared = self.symmetry.obs if self.symmetry else None
-        ndim = 1 if self.obs_classes else self.obs_ndim
-        if isinstance(declared, ImageRep) and (ndim is None or self.kind not in PLAIN_KINDS):
-            ndim = obs.ndim - len(declared.leading_shape(obs.shape))
-        ndim = (3 if self.kind == "cnn" else 1) if ndim is None else ndim
-        leading, one = obs.shape[: obs.ndim - ndim], obs.shape[obs.ndim - ndim :]
+    def rep_of_input(self, shape: tuple[int, ...]) -> Rep | ImageRep:
+        """How the network's group acts on one observation of this shape, as an image or as flat features."""
         if self.kind == "cnn":
-            if ndim not in (2, 3) or obs.ndim < ndim:
+            if len(shape) not in (2, 3):
                 raise InputError(
-                    "The cnn network needs images, (rows, columns) or (rows, columns, channels), but got "
-                    f"observations of shape {obs.shape}. Use mlp, or set obs_ndim."
+                    "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
+                    f"observation has shape {shape}. Use mlp, or set obs_ndim."
                 )
-            declared = ImageRep(plain(2), plain(math.prod(one[2:])), (one[0], one[1]))
-        elif declared is None or self.kind == "mlp":
-            declared = plain(math.prod(one))
-        if isinstance(declared, ImageRep):
-            return obs.reshape(*leading, *declared.shape, declared.channels.dim), declared
-        obs = obs.reshape(*leading, math.prod(one))
-        declared.require_features(obs.shape)
-        return obs, declared
+            return ImageRep(plain(2), plain(math.prod(shape[2:])), (shape[0], shape[1]))
+        if self.symmetry is None or self.kind == "mlp":
+            return plain(math.prod(shape))
+        if isinstance(self.symmetry.obs, Rep):
+            self.symmetry.obs.require_features((math.prod(shape),))
+        return self.symmetry.obs
+
+    @nn.nowrap
+    def kept_by_normalizer(self, rep: Rep | ImageRep) -> Rep | None:
+        """The symmetry of the last axis, if the normaliser must keep it. All pixels share a channel's statistics."""
+        return channels_of(rep) if self.kind in ("equivariant", "averaged") else None
+
+    @nn.nowrap
+    def _ndim_of_one(self, shape: tuple[int, ...]) -> int:
+        declared, ndim = self.symmetry and self.symmetry.obs, 1 if self.obs_classes else self.obs_ndim
+        if isinstance(declared, ImageRep) and (ndim is None or self.kind not in PLAIN_KINDS):
+            return len(shape) - len(declared.leading_shape(shape))
+        return min(len(shape), (3 if self.kind == "cnn" else 1) if ndim is None else ndim)
 
     @nn.nowrap
     def _outputs(self, rep_obs: Rep | ImageRep, rep_action: Rep, obs: jax.Array) -> tuple[Any, jax.Array]:
         names = ("actor", "critic") if self.trunk == "separate" else ("trunk",)
         towers = [Tower(rep_obs, self.config, self._space, name=name)(obs) for name in names]
         (for_actor, rep), (for_critic, _) = towers[0], towers[-1]
-        distribution = self._action_head(rep, rep_action, name="actor_head")(for_actor)
+        distribution = self.action_head(rep, rep_action, name="actor_head")(for_actor)
         return distribution, ValueHead(rep, self._space, self.kernel_init, name="critic_head")(for_critic)
 
     @nn.nowrap
-    def _action_head(self, rep_in: Rep, rep_action: Rep, **placement: Any) -> nn.Module:
+    def action_head(self, rep_in: Rep, rep_action: Rep, **placement: Any) -> Any:
         options = {"space": self._space, "kernel_init": self.kernel_init, "gain": self.policy_gain, **placement}
         if isinstance(self.action_space, Discrete):
             return CategoricalHead(self.action_space, rep_in, rep_action, **options)

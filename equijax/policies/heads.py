@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY
 from functools import cache
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import distrax
 import flax.linen as nn
@@ -69,6 +69,14 @@ class CategoricalHead(_ActionHead):
         return distrax.Categorical(logits=self._linear("logits", x))
 
 
+class GaussianConstants(NamedTuple):
+    """For each axis of the action: how a layer's output becomes a mean or a deviation."""
+
+    center: np.ndarray
+    unit: np.ndarray
+    std_offset: np.ndarray
+
+
 class GaussianHead(_ActionHead):
     """Maps features (..., rep_in.dim) to a Gaussian over flattened actions, before any squashing or clipping.
 
@@ -107,27 +115,33 @@ class GaussianHead(_ActionHead):
         """`act(distribution, key)`, `log_prob(distribution, sample)`, and by calling it, a sample's action."""
         return ActionMap(self.action_space, self.squash)
 
-    @nn.compact
-    def __call__(self, x: Features) -> distrax.Independent:
+    @nn.nowrap
+    def constants(self) -> GaussianConstants:
         box = self.action_space
         # The layers work in half-widths of the box, so the actions' units do not matter. Squashing adds them itself.
-        center, unit = (0.0, 1.0) if self.squash else (box.center, box.radius)
+        center, unit = (np.zeros(box.dim), np.ones(box.dim)) if self.squash else (box.center, box.radius)
+        if self.std == "state":  # starting beyond the clamp, the deviation would never get a gradient
+            offset = np.clip(np.log(self.initial_std * unit), *np.add(LOG_STD_RANGE, [1, -1]))
+        else:  # softplus of this is initial_std
+            offset = np.full(box.dim, self.initial_std + math.log(-math.expm1(-self.initial_std)))
+        return GaussianConstants(center, unit, offset)
+
+    @nn.compact
+    def __call__(self, x: Features) -> distrax.Independent:
+        box, (center, unit, offset) = self.action_space, self.constants()
         mean = self._linear("mean", x)
         mean = per_axis(center, mean) + per_axis(unit, mean) * (jnp.tanh(mean) if self.mean == "tanh" else mean)
 
         rep, feature_of_axis = deviation_rep(self.rep_action or plain(box.dim))
         if self.std == "parameter":
-            orbit_of_feature, orbits = _orbits(rep)
-            learned = self.param("log_std", nn.initializers.constant(math.log(self.initial_std)), (orbits,))
-            std = jnp.exp(take(learned, orbit_of_feature[feature_of_axis]))
+            learned = self.param("log_std", nn.initializers.constant(math.log(self.initial_std)), (rep.num_blocks,))
+            std = jnp.exp(take(learned, rep.block_numbers[feature_of_axis]))
             return gaussian(mean, std * per_axis(unit, std))
         raw = take(self._linear("std", x, rep), feature_of_axis)
+        raw = raw + per_axis(offset, raw)
         if self.std == "state":
-            # Starting beyond the clamp, the deviation would never get a gradient.
-            log_std = raw + per_axis(np.clip(np.log(self.initial_std * unit), *np.add(LOG_STD_RANGE, [1, -1])), raw)
-            return gaussian(mean, jnp.exp(jnp.clip(log_std, *LOG_STD_RANGE)))
-        offset = self.initial_std + math.log(-math.expm1(-self.initial_std))  # softplus of this is initial_std
-        return gaussian(mean, (jax.nn.softplus(raw + offset) + 1e-6) * per_axis(unit, raw))
+            return gaussian(mean, jnp.exp(jnp.clip(raw, *LOG_STD_RANGE)))
+        return gaussian(mean, (jax.nn.softplus(raw) + 1e-6) * per_axis(unit, raw))
 
 
 class ValueHead(nn.Module):
@@ -167,9 +181,3 @@ def deviation_rep(rep_action: Rep) -> tuple[Rep, np.ndarray]:
         feature_of_axis[features] = start + np.arange(len(features) * one.dim).reshape(len(features), -1)
         reps.append(len(features) * one)
     return sum(reps[1:], reps[0]), frozen(feature_of_axis)
-
-
-def _orbits(rep: Rep) -> tuple[np.ndarray, int]:
-    """The number of the block that each feature belongs to, and how many there are."""
-    blocks = [features for part in rep.parts for features in part.features]
-    return np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])[rep.feature_order], len(blocks)

@@ -45,11 +45,16 @@ def aligned(rep: Rep, parameters: jax.Array) -> jax.Array:
     if parameters.shape[-1] == rep.dim:
         return transformed(rep, parameters, inverse=True)
     mean, std = jnp.split(parameters, 2, axis=-1)
+    return jnp.concatenate([transformed(rep, mean, inverse=True), _multiply(deviation_matrices(rep), std)], axis=-1)
+
+
+def deviation_matrices(rep: Rep) -> np.ndarray:
+    """(order, dim, dim): how each g⁻¹ moves deviations. They ignore signs, and are shared among axes that rotate."""
     spread = np.zeros_like(rep.matrices)
-    for block, features in rep.parts:  # deviations ignore signs, and are shared among axes that rotate
-        moves = np.abs(block.matrices[rep.group.inverses]) if block.moves else np.full((1, 1, 1), 1 / block.dim)
+    for block, features in rep.parts:
+        moves = np.abs(block.matrices[rep.group.inverses]) if block.steps else np.full((1, 1, 1), 1 / block.dim)
         spread[:, features[:, :, None], features[:, None, :]] = moves[:, None]
-    return jnp.concatenate([transformed(rep, mean, inverse=True), _multiply(spread, std)], axis=-1)
+    return spread
 
 
 def average_over_group(rep: Rep, distribution: distrax.Distribution) -> distrax.Distribution:

@@ -22,6 +22,8 @@ class Policy:
     variables: Any
     value_scale: jax.Array
     """What training divided the rewards by."""
+    obs_shape: tuple[int, ...] = struct.field(pytree_node=False)
+    """Of one observation."""
 
     def __call__(self, obs: jax.Array) -> distrax.Distribution:
         """The distribution of actions, before any squashing or clipping."""

@@ -155,7 +155,8 @@ class PPO:
         """The policy in one seed's state."""
         if state.updates.ndim:
             raise InputError("This state holds many seeds. Pick seed i with jax.tree.map(lambda x: x[i], states).")
-        return Policy(self.simulator.network, self.simulator.actions, state.variables, state.return_scale.scale)
+        simulator, obs_shape = self.simulator, state.position.obs.shape[1:]
+        return Policy(simulator.network, simulator.actions, state.variables, state.return_scale.scale, obs_shape)
 
     def _values(self, variables: Any, steps: Transition) -> tuple[jax.Array, jax.Array]:
         """(time, envs) values of each step's observation and of what it led to."""

@@ -1,0 +1,1 @@
+"""Trained networks as ordinary kernels and biases, which need no equijax."""

@@ -1,0 +1,43 @@
+"""Writing exported weights to a safetensors file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from flax import traverse_util
+
+from equijax.errors import InputError
+from equijax.export.networks import plain_params
+from equijax.export.policies import plain_policy
+from equijax.ppo.policy import Policy
+
+EXPORT_VERSION = 1
+
+
+def export_weights(path: str | os.PathLike[str], model: Any, *args: Any, **kwargs: Any) -> None:
+    """Write a `Policy`, or what `plain_params(model, ...)` gives, to a new safetensors file.
+
+    Names are the parameters' paths, joined by dots. Arrays narrower than float32, which NumPy may lack, are widened.
+    """
+    path, metadata = Path(path).expanduser(), {"equijax_export": str(EXPORT_VERSION)}
+    if isinstance(model, Policy):
+        arrays, settings = plain_policy(model)
+        metadata["policy"] = json.dumps(settings)
+    else:
+        arrays = plain_params(model, *args, **kwargs)
+    tensors = {".".join(map(str, key)): _portable(x) for key, x in traverse_util.flatten_dict(arrays).items()}
+    content = safetensors.numpy.save(tensors, metadata)
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a new file in a folder that exists.") from None
+
+
+def _portable(array: Any) -> np.ndarray:
+    array = np.asarray(array)
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return np.array(array, np.float32 if array.dtype.kind in "fV" and array.itemsize < 4 else None, order="C")

@@ -1,0 +1,54 @@
+"""Dropout that keeps the symmetry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from equijax.algebra.representations import Rep, common_group
+from equijax.errors import require_number
+from equijax.functional.layer import Layer, Params, as_floats
+from equijax.functional.planes import take
+
+
+@dataclass(unsafe_hash=True)
+class Dropout(Layer):
+    """Drops whole blocks of (..., rep.dim), so that it is equivariant for each key, and not only on average.
+
+    On images each pixel has its own mask, which is equivariant only in distribution. `broadcast_dims=(-3, -2)`
+    drops whole channels, which is exact.
+
+    Attributes:
+        rep: How the group acts on the input and on the output.
+        rate: The probability that a block is dropped. The others are scaled by 1 / (1 − rate).
+        broadcast_dims: Axes that share one mask.
+    """
+
+    rep: Rep
+    rate: float
+    broadcast_dims: tuple[int, ...] = ()
+
+    def validate(self) -> None:
+        common_group(self.rep, self.rep)
+        require_number("rate", self.rate, 0, 1)
+        self.broadcast_dims = tuple(self.broadcast_dims)
+
+    def forward(self, params: Params, x: Any, key: jax.Array | None = None) -> jax.Array:
+        """Without a key, nothing is dropped."""
+
+        def drop(ones: jax.Array) -> jax.Array:
+            if key is None:
+                return ones
+            return jnp.where(jax.random.bernoulli(key, 1.0 - self.rate, ones.shape), ones / (1 - self.rate), 0)
+
+        return self.masked(x, drop)
+
+    def masked(self, x: Any, drop: Callable[[jax.Array], jax.Array]) -> jax.Array:
+        """`x`, with each block multiplied by what a plain dropout makes of a 1."""
+        x = as_floats(x)
+        self.rep.require_features(x.shape)
+        shape = [*x.shape[:-1], self.rep.num_blocks]
+        shared = [1 if {axis, axis - x.ndim} & set(self.broadcast_dims) else size for axis, size in enumerate(shape)]
+        return x * take(jnp.broadcast_to(drop(jnp.ones(shared, x.dtype)), shape), self.rep.block_numbers)

@@ -1,0 +1,77 @@
+"""Pictures of a basis and of a layer's weight sharing. Each function returns a Matplotlib figure."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+
+from equijax.errors import InputError, require_integer
+from equijax.functional import Conv, Dense
+
+MAX_WEIGHTS = 2**22
+
+
+def plot_basis(basis: Any, most: int = 64) -> Figure:
+    """The first `most` vectors of a `weight_basis` or `bias_basis`, one panel each. Red is positive."""
+    basis = np.asarray(basis)
+    if basis.ndim not in (2, 3) or not basis.size or basis.dtype.kind != "f":
+        raise InputError(f"Expected a basis with at least one vector, as from weight_basis, got shape {basis.shape}.")
+    shown = np.atleast_3d(basis)[: require_integer("most", most)]
+    columns = min(len(shown), 8)
+    rows = math.ceil(len(shown) / columns)
+    figure = Figure(figsize=(1.2 * max(columns, 3), 1.2 * rows + 0.5), layout="constrained")
+    figure.suptitle(f"{len(shown)} of {len(basis)} basis vectors" if len(shown) < len(basis) else f"Rank {len(basis)}")
+    for number, vector in enumerate(shown):
+        axes, limit = figure.add_subplot(rows, columns, number + 1), np.abs(vector).max()
+        axes.imshow(vector, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+        axes.set(xticks=[], yticks=[])
+    return figure
+
+
+def plot_sharing(layer: Any) -> Figure:
+    """A `Dense` or `Conv` layer's weights, in one colour wherever they are always equal up to sign.
+
+    Always-zero weights are white, and on a small layer a minus marks the weights that are opposite to the others.
+    """
+    layer = getattr(layer, "layer", layer)
+    if not isinstance(layer, Dense | Conv):
+        raise InputError(f"Expected a Dense or Conv layer of equijax, got a {type(layer).__name__}.")
+    size = layer.window().size if isinstance(layer, Conv) else (1, 1)
+    if (count := math.prod(size) * layer.rep_in.dim * layer.rep_out.dim) > MAX_WEIGHTS:
+        raise InputError(f"{count:,} weights are too many to draw. Use fewer channels: all share weights alike.")
+    # With generic coefficients, weights are equal only where they are tied. Two draws rule out chance.
+    draws = [_generic_kernel(layer, seed).reshape(*size, layer.rep_in.dim, -1).transpose(3, 0, 2, 1) for seed in (0, 1)]
+    weights = np.array(draws).reshape(2, layer.rep_out.dim * size[0], -1)
+    numbers, ties = _ties(np.abs(weights).reshape(2, -1))
+    colours = np.random.default_rng(0).permutation(ties)[numbers].reshape(weights.shape[1:])
+    zero = (np.abs(weights) < 1e-6).all(axis=0)
+
+    figure = Figure(figsize=(6.4, 5.6), layout="constrained")
+    axes = figure.add_subplot(xlabel="input feature", ylabel="output feature", xticks=[], yticks=[])
+    axes.imshow(np.ma.masked_where(zero, colours), cmap="turbo", vmin=-0.1 * ties, interpolation="nearest")
+    axes.set_title(f"{count:,} weights from {layer.bases()[0].rank:,} coefficients")
+    if size != (1, 1) and max(zero.shape) <= 128:
+        axes.hlines(np.arange(size[0], len(zero), size[0]) - 0.5, *axes.get_xlim(), color="white")
+        axes.vlines(np.arange(size[1], len(zero.T), size[1]) - 0.5, *axes.get_ylim(), color="white")
+    if max(zero.shape) <= 32:
+        first_sign = np.sign(weights[0]).ravel()[np.unique(numbers, return_index=True)[1]][numbers].reshape(zero.shape)
+        for row, column in np.argwhere((np.sign(weights[0]) != first_sign) & ~zero).tolist():
+            axes.text(column, row, "−", ha="center", va="center", fontsize=16)
+    return figure
+
+
+def _generic_kernel(layer: Dense | Conv, seed: int) -> np.ndarray:
+    random = np.random.default_rng(seed)
+    params = {name: random.uniform(1, 2, own.size).astype(np.float32) for name, own in layer.parameters().items()}
+    return np.asarray(jax.jit(lambda params: layer.plain_params(params)["kernel"])(params))
+
+
+def _ties(draws: np.ndarray) -> tuple[np.ndarray, int]:
+    """A number for each column of (2, weights) that is equal for equal columns, and how many there are."""
+    order = np.argsort(draws, axis=1)
+    runs = np.cumsum(np.diff(np.take_along_axis(draws, order, 1), prepend=0) > 1e-7, axis=1)
+    np.put_along_axis(runs, order, runs.copy(), 1)
+    kinds, numbers = np.unique(runs, axis=1, return_inverse=True)
+    return numbers.ravel(), kinds.shape[1]
