@@ -11,6 +11,6 @@ if __name__ == "__main__":
     header("environment", "seconds", "final return")
     for name in sorted(set(gymnax.registered_envs) - {"MNISTBandit-bsuite"}):
         with tempfile.TemporaryDirectory() as folder:
-            flags = ["--env", name, "--network", "mlp", "--seeds", 1, "--steps", 16_384]
+            flags = ["--env", name, "--network", "mlp", "--seeds", 2, "--steps", 16_384]
             seconds = measure(train_command(Path(folder), *flags))[0]
             row(name, f"{seconds:.0f}", f"{summary_of(Path(folder))['final_returns'][0]:.2f}")

@@ -30,10 +30,6 @@ for pair in [*filters, (second, last), (last, symmetry.action), (last, scalar)]:
     layer_basis(*pair), layer_bias_basis(pair[1])
 """,
     ),
-    "basis of a D4 layer, 256 → 256 channels": (
-        _ALGEBRA,
-        "wide = 256 * ej.regular(ej.dihedral(4)); layer_basis(wide, wide)",
-    ),
 }
 
 

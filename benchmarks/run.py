@@ -1,6 +1,6 @@
 """Measure the figures in docs/performance.md and docs/results.md. Run nothing else meanwhile.
 
-uv run benchmarks/run.py [throughput] [command] [library] [convolution] [checker] [learning]
+uv run benchmarks/run.py [throughput] [command] [library] [bases] [dense] [convolution] [checker] [learning]
 """
 
 import argparse
@@ -8,14 +8,19 @@ import os
 import platform
 from importlib import metadata
 
+import bases
 import checker
 import command
 import convolution
+import dense
 import learning
 import library
 import throughput
 
-SECTIONS = {module.__name__: module.main for module in (throughput, command, library, convolution, checker, learning)}
+SECTIONS = {
+    module.__name__: module.main
+    for module in (throughput, command, library, bases, dense, convolution, checker, learning)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

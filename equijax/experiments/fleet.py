@@ -60,6 +60,8 @@ class Fleet:
     def jit(self, function: Callable[..., Any], donate: bool = False) -> Any:
         """Turn `function(one_seed, *shared)` into the jitted `function(wave, *shared)`."""
 
+        # Without this jit, constants become arguments of shard_map, and XLA can crash as it prunes the unused ones.
+        @jax.jit
         def on_device(group: Any, shared: tuple[Any, ...]) -> Any:
             if self.group > 1:
                 return jax.vmap(lambda seed: function(seed, *shared))(group)

@@ -1,8 +1,9 @@
 """The equivariant dense layer."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +11,13 @@ import jax.numpy as jnp
 from equijax.algebra.basis import Basis, layer_basis, layer_bias_basis
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
-from equijax.errors import InputError, require_bool
+from equijax.errors import InputError, require_bool, require_choice
+from equijax.functional.costs import fourier_pays
 from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
 from equijax.functional.kernels import expand, expand_bands
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
-from equijax.functional.planes import Features
-from equijax.functional.products import linear
+from equijax.functional.planes import Features, to_array, to_planes
+from equijax.functional.products import add_bias, in_bands, matmul
 
 
 class Affine(Layer, Numerics):
@@ -51,6 +53,8 @@ class Dense(Affine):
         space: `equivariant`, or one of the ablations `nullspace` and `random`, which are not equivariant.
         kernel_init: `he`, `xavier` or a Flax initialiser. Linen and NNX also take it as `init`.
         bias_init: A Flax initialiser.
+        method: How to multiply: by the `full` matrix, or band by band in the group's `fourier` basis. `auto`
+            picks the faster for the shapes. The parameters are the same, and so is the output, up to rounding.
     """
 
     rep_in: Rep
@@ -59,9 +63,13 @@ class Dense(Affine):
     space: Space = "equivariant"
     kernel_init: InitName | Initializer = "he"
     bias_init: Initializer = jax.nn.initializers.zeros
+    method: Literal["auto", "full", "fourier"] = "auto"
 
     def validate(self) -> None:
         require_bool("use_bias", self.use_bias)
+        require_choice("method", self.method, ("auto", "full", "fourier"))
+        if self.method == "fourier" and self.space != "equivariant":
+            raise InputError(f'Only equivariant weights have bands. Use method="full" in the {self.space} space.')
         if not callable(self.bias_init):
             raise InputError(f"bias_init must be a Flax initialiser, such as zeros, got {self.bias_init!r}.")
         if not self.parameters():
@@ -91,20 +99,22 @@ class Dense(Affine):
 
     def method_for(self, x: Features) -> str:
         if isinstance(x, list):
-            return "planes"
+            return "fourier"
         self.rep_in.require_features(x.shape)
-        return "full"
+        if self.method != "auto":
+            return self.method
+        return "fourier" if fourier_pays(self.bases()[0], math.prod(x.shape[:-1])) else "full"
 
     def weights(self, params: Params, x: Features) -> tuple[list[jax.Array], list[jax.Array]]:
-        return self.expanded(params, self.computed_in(x, params), self.method_for(x) == "planes")
+        return self.expanded(params, self.computed_in(x, params), self.method_for(x) == "fourier")
 
-    def expanded(self, params: Params, dtype: Any, planar: bool = False) -> tuple[list[jax.Array], list[jax.Array]]:
+    def expanded(self, params: Params, dtype: Any, fourier: bool = False) -> tuple[list[jax.Array], list[jax.Array]]:
         """The kernel's matrices and the bias's rows: one of each, or one per Fourier band."""
         self.require_params(params)
 
         def matrices(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
             exact = jnp.asarray(coefficients, jnp.promote_types(dtype, jnp.float32))
-            return [x.astype(dtype) for x in (expand_bands(basis, exact) if planar else [expand(basis, exact)])]
+            return [x.astype(dtype) for x in (expand_bands(basis, exact) if fourier else [expand(basis, exact)])]
 
         basis, bias_basis = self.bases()
         bias = matrices(bias_basis, params["bias"]) if "bias" in params else []
@@ -113,4 +123,8 @@ class Dense(Affine):
     def multiply(self, weights: tuple[list[jax.Array], list[jax.Array]], x: Features) -> Features:
         (basis, bias_basis), (kernel, bias) = self.bases(), weights
         x = jax.tree.map(lambda array: array.astype([*kernel, *bias][0].dtype), x)
-        return linear(basis, kernel, bias_basis, bias, x, self.precision)
+        if isinstance(x, list):
+            return in_bands(basis, kernel, bias_basis, bias, x, self.precision)
+        if self.method_for(x) == "fourier":
+            return to_array(self.rep_out, self.multiply(weights, to_planes(self.rep_in, x)))
+        return add_bias(matmul(x, kernel[0], self.precision), bias)

@@ -17,15 +17,18 @@ from equijax.algebra.representations import Rep
 MAX_UNROLLED = 4
 """Sums of up to this many terms run faster written out than as a matrix product."""
 
-Planes = list[list[jax.Array]]
-"""For each part of a representation and each position in its block: (..., channels)."""
+Planes = list[list[jax.Array] | jax.Array]
+"""For each part of a representation, one (..., channels) per position in its block.
+
+A block larger than `MAX_UNROLLED` stays in one piece, (..., channels, block dim).
+"""
 
 Features = jax.Array | Planes
 
 
 def to_planes(rep: Rep, x: jax.Array) -> Planes:
     """Split (..., rep.dim) into planes."""
-    return [list(jnp.unstack(copies, axis=-1)) for copies in by_part(rep, x)]
+    return [list(jnp.unstack(own, axis=-1)) if own.shape[-1] <= MAX_UNROLLED else own for own in by_part(rep, x)]
 
 
 def by_part(rep: Rep, x: jax.Array) -> list[jax.Array]:
@@ -37,13 +40,13 @@ def to_array(rep: Rep, x: Features) -> jax.Array:
     """Merge planes into (..., rep.dim)."""
     if not isinstance(x, list):
         return x
-    parts = [jax.lax.collapse(jnp.stack(planes, axis=-1), -2) for planes in x]
+    parts = [jax.lax.collapse(jnp.stack(own, axis=-1) if isinstance(own, list) else own, -2) for own in x]
     return take(jnp.concatenate(parts, axis=-1), rep.feature_order)
 
 
 def take(x: jax.Array, indices: np.ndarray, axis: int = -1) -> jax.Array:
     """Index one axis with constants, by a slice where they are consecutive."""
-    if (np.diff(indices) == 1).all():
+    if len(indices) and (np.diff(indices) == 1).all():
         return jax.lax.slice_in_dim(x, int(indices[0]), int(indices[-1]) + 1, axis=axis)
     return jnp.take(x, indices, axis=axis, mode="clip", unique_indices=True)
 

@@ -1,4 +1,4 @@
-"""A layer's affine map. On an array it is one matrix product; on planes, one per Fourier band."""
+"""A dense layer's affine map: one matrix product, or one for each band of the group's Fourier basis."""
 
 from typing import Any
 
@@ -7,64 +7,69 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.algebra.basis import Basis
-from equijax.algebra.fourier import Band, bands
+from equijax.algebra.fourier import Side, bands
 from equijax.algebra.representations import Rep
-from equijax.functional.planes import MAX_UNROLLED, Features, Planes, combine
-
-_LEAST_PLANAR_PRODUCTS = 2**17
-
-
-def linear(
-    basis: Basis, kernel: list[jax.Array], bias_basis: Basis, bias: list[jax.Array], x: Features, precision: Any
-) -> Features:
-    """Apply a kernel and a bias, both from `expand`, in the layout of `x`. An empty `bias` adds nothing."""
-    if not isinstance(x, list):
-        return _add_bias(matmul(x, kernel[0], precision), bias)
-    outputs = []
-    for band, matrix in zip(bands(basis), kernel, strict=True):
-        inputs = [combine(row, planes) for rows, planes in zip(band.analysis, x, strict=True) for row in rows]
-        y = matmul(jnp.concatenate(inputs, axis=-1), matrix, precision)
-        # Added before the transform back, a bias costs one pass over the batch, not one per plane.
-        outputs.append((band, _add_bias(y, bias) if band.invariant else y))
-    shape = x[0][0].shape[:-1]
-    planes = _synthesize(basis.rep_out, outputs, shape)
-    if not bias or any(band.invariant for band in bands(basis)):
-        return planes
-    rows = _synthesize(basis.rep_out, [(bands(bias_basis)[0], bias[0])], (1,))
-    return jax.tree.map(lambda plane, row: _add_bias(plane, [row]), planes, rows)
+from equijax.functional.planes import MAX_UNROLLED, Planes, combine
 
 
 def matmul(x: jax.Array, kernel: jax.Array, precision: Any = None) -> jax.Array:
     """`x @ kernel`. A few columns are multiplied one by one: that is faster, and their gradients fuse."""
     if kernel.shape[1] >= MAX_UNROLLED:
         return jnp.matmul(x, kernel, precision=precision)
-    return jnp.concatenate(
-        [jnp.matmul(x, column, precision=precision) for column in jnp.split(kernel, kernel.shape[1], axis=1)], axis=-1
-    )
+    columns = jnp.split(kernel, kernel.shape[1], axis=1)
+    return jnp.concatenate([jnp.matmul(x, column, precision=precision) for column in columns], axis=-1)
 
 
-def _add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
+def add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
+    """`bias` is empty, or holds one row."""
     return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
 
 
-def _synthesize(rep: Rep, outputs: list[tuple[Band, jax.Array]], leading_shape: tuple[int, ...]) -> Planes:
-    """Transform each band's output back to planes, and sum them."""
-    pieces: list[list[jax.Array]] = [[] for _ in rep.parts]
-    for band, y in outputs:
-        owners = [number for number, synthesis in enumerate(band.synthesis) for _ in synthesis.T]
-        ends = np.cumsum([rep.parts[owner].channels for owner in owners])
-        for owner, piece in zip(owners, jnp.split(y, ends[:-1], axis=-1), strict=True):
-            pieces[owner].append(piece)
-    return [
-        [combine(row, own) for row in np.hstack([band.synthesis[number] for band, _ in outputs])]
-        if own
-        else [jnp.zeros((*leading_shape, part.channels))] * part.block.dim
-        for number, (part, own) in enumerate(zip(rep.parts, pieces, strict=True))
+def in_bands(
+    basis: Basis, kernel: list[jax.Array], bias_basis: Basis, bias: list[jax.Array], x: Planes, precision: Any
+) -> Planes:
+    """Apply a kernel and a bias, both from `expand_bands`."""
+    common, first = bands(basis), x[0][0] if isinstance(x[0], list) else x[0][..., 0]
+    inputs = zip(*(_analyze(*pair) for pair in zip(common.inputs, x, strict=True)), strict=True)
+    outputs = [
+        matmul(jnp.concatenate([piece for pieces in band for piece in pieces], axis=-1), matrix, precision)
+        for band, matrix in zip(inputs, kernel, strict=True)
+    ]
+    if common.invariant is not None:  # added before the transform back, a bias costs one pass, not one per plane
+        outputs[common.invariant] = add_bias(outputs[common.invariant], bias)
+    planes = _synthesize(basis.rep_out, common.outputs, outputs, first)
+    if not bias or common.invariant is not None:
+        return planes
+    rows = _synthesize(basis.rep_out, bands(bias_basis).outputs, bias, bias[0])
+    return jax.tree.map(lambda plane, row: add_bias(plane, [row]), planes, rows)
+
+
+def _analyze(side: Side, part: list[jax.Array] | jax.Array) -> list[list[jax.Array]]:
+    """For each band, the part's features in it: pieces to join on the last axis."""
+    if isinstance(part, list):
+        return [[combine(row, part) for row in side.analysis[band]] for band in side.slices]
+    spectrum = jnp.matmul(part, jnp.asarray(side.analysis.T, part.dtype), precision="highest")
+    by_position = jax.lax.collapse(spectrum.swapaxes(-1, -2), -2)
+    return [[piece] for piece in jnp.split(by_position, np.cumsum(side.sizes)[:-1] * part.shape[-2], axis=-1)][
+        : len(side.sizes)
     ]
 
 
-def planes_pay(basis: Basis, rows: int) -> bool:
-    """Whether a network of layers like this one runs faster on planes, for a batch of that many rows."""
-    blocks = [part.block.dim for rep in (basis.rep_in, basis.rep_out) for part in rep.parts]
-    unrolls = basis.space == "equivariant" and 1 < max(blocks) <= MAX_UNROLLED
-    return unrolls and rows * basis.rep_in.dim * basis.rep_out.dim >= _LEAST_PLANAR_PRODUCTS
+def _synthesize(rep: Rep, sides: list[Side], outputs: list[jax.Array], like: jax.Array) -> Planes:
+    """Transform the bands' outputs back. The result has the leading axes and the dtype of `like`."""
+    widths = np.array([side.sizes * part.channels for side, part in zip(sides, rep.parts, strict=True)])
+    by_band = [jnp.split(y, ends[:-1], axis=-1) for y, ends in zip(outputs, widths.cumsum(axis=0).T, strict=True)]
+    planes: Planes = []
+    for number, (side, part) in enumerate(zip(sides, rep.parts, strict=True)):
+        pieces = [(band[number], size) for band, size in zip(by_band, side.sizes.tolist(), strict=True) if size]
+        if not pieces:
+            zeros = jnp.zeros((*like.shape[:-1], *part.features.shape), like.dtype)
+            planes.append(list(jnp.unstack(zeros, axis=-1)) if part.block.dim <= MAX_UNROLLED else zeros)
+        elif part.block.dim <= MAX_UNROLLED:
+            spectrum = [plane for piece, size in pieces for plane in jnp.split(piece, size, axis=-1)]
+            planes.append([combine(row, spectrum) for row in side.synthesis])
+        else:
+            joined = jnp.concatenate([piece for piece, _ in pieces], axis=-1)
+            by_channel = joined.reshape(*joined.shape[:-1], side.sizes.sum(), part.channels).swapaxes(-1, -2)
+            planes.append(jnp.matmul(by_channel, jnp.asarray(side.synthesis.T, like.dtype), precision="highest"))
+    return planes

@@ -12,9 +12,10 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep, regular
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
+from equijax.functional.costs import fourier_pays
 from equijax.functional.initializers import InitName, named_initializer
 from equijax.functional.planes import Features, to_planes
-from equijax.functional.products import matmul, planes_pay
+from equijax.functional.products import matmul
 from equijax.linen import Conv, Dense, GlobalPool
 from equijax.policies.config import NetworkConfig
 
@@ -51,10 +52,12 @@ class Tower(nn.Module):
             else:
                 obs, rep = GlobalPool(rep.channels, config.pool)(obs), rep.channels
         layers, rows = list(itertools.pairwise([rep, *hidden])), math.prod(obs.shape[:-1])
-        # Sorting a flattened image into planes costs more than they save.
-        planar = not positional and any(planes_pay(layer_basis(*layer, self.space), rows) for layer in layers)
-        x: Features = to_planes(rep, obs) if planar else obs
+        paying = [fourier_pays(layer_basis(*layer, self.space), rows, in_planes=True) for layer in layers]
+        # Planes spare the layers their conversions. A flattened image costs more to sort into them than that saves.
+        first_planar = (paying.index(True) if positional else 0) if any(paying) else None
+        x: Any = obs
         for number, (rep_in, rep) in enumerate(layers):
+            x = to_planes(rep_in, x) if number == first_planar else x
             x = jax.tree.map(activation, dense(f"hidden_{number}", rep_in, rep, x, self.space, config.init))
         return x, rep
 

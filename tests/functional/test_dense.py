@@ -1,37 +1,61 @@
 import jax
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 
 import equijax as ej
-from equijax.algebra.basis import layer_basis, layer_bias_basis
-from equijax.functional.dense import Dense
-from equijax.functional.planes import to_array, to_planes
-from examples import normal, rep_pairs
+from equijax.algebra.basis import layer_basis
+from equijax.functional import Dense
+from examples import C2, C4, D4, SIGN, SWAP, normal, random_params, rep_pairs
+
+
+def assert_both_methods_match_the_basis(rep_in, rep_out):
+    x, cotangent, params = normal(3, rep_in.dim), normal(3, rep_out.dim, seed=4), random_params(Dense(rep_in, rep_out))
+    weights, biases = ej.weight_basis(rep_in, rep_out), ej.bias_basis(rep_out)
+    matrix = np.tensordot(params.get("kernel", []), weights, 1)
+    gradients = {"kernel": np.tensordot(weights, cotangent.T @ x, 2), "bias": biases @ cotangent.sum(axis=0)}
+    expected = (
+        x @ matrix.T + params.get("bias", []) @ biases,
+        {name: gradients[name] for name in params},
+        cotangent @ matrix,
+    )
+
+    def value_and_gradients(method):
+        y, pull_back = jax.vjp(Dense(rep_in, rep_out, method=method).forward, params, x)
+        return y, *pull_back(cotangent)
+
+    for result in jax.jit(lambda: [value_and_gradients(method) for method in ("full", "fourier")])():
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=3e-5), result, expected)
 
 
 @settings(max_examples=15)
 @given(rep_pairs())
-def test_both_layouts_compute_the_basis_times_the_coefficients(pair):
-    rep_in, rep_out = pair
-    basis, bias_basis = layer_basis(*pair), layer_bias_basis(rep_out)
-    assume(basis.rank or bias_basis.rank)
-    dense = Dense(rep_in, rep_out)
-    x, kernel, bias = normal(3, rep_in.dim), normal(basis.rank, seed=2), normal(bias_basis.rank, seed=3)
-    cotangent = normal(3, rep_out.dim, seed=4)
-    weights, biases = ej.weight_basis(*pair), ej.bias_basis(rep_out)
-    expected = np.einsum("r,roi,bi->bo", kernel, weights, x) + bias @ biases
-    gradients = np.einsum("bo,roi,bi->r", cotangent, weights, x), biases @ cotangent.sum(axis=0)
+def test_both_methods_compute_the_basis_times_the_coefficients(pair):
+    assume(layer_basis(*pair).rank)
+    assert_both_methods_match_the_basis(*pair)
 
-    def value_and_gradients(planar):
-        def layer(kernel, bias):
-            params = {name: value for name, value in {"kernel": kernel, "bias": bias}.items() if value.size}
-            features = to_planes(rep_in, x) if planar else x
-            return to_array(rep_out, dense.multiply(dense.weights(params, features), features))
 
-        y, pull_back = jax.vjp(layer, kernel, bias)
-        return y, *pull_back(cotangent)
+S4, C7 = ej.symmetric(4), ej.cyclic(7)
 
-    for planar in (False, True):
-        results = jax.jit(value_and_gradients, static_argnums=0)(planar)
-        for result, answer in zip(results, (expected, *gradients), strict=True):
-            np.testing.assert_allclose(result, answer, atol=2e-5)
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (2 * ej.regular(S4) + ej.cosets(S4, [1]), ej.cosets(S4, [2]) + 3 * ej.regular(S4)),
+        (ej.regular(C7), 2 * ej.regular(C7) + ej.trivial(C7)),
+        (SIGN, SWAP),  # the bias is in a band that the input lacks
+        (SIGN, ej.trivial(C2)),  # no band in common
+        (ej.Rep.from_generators(D4, [[[1]], [[-1]]]), 2 * ej.regular(D4)),
+    ],
+)
+def test_large_blocks_and_missing_bands(pair):
+    assert_both_methods_match_the_basis(*pair)
+
+
+@pytest.mark.parametrize("group", [C2, C4, D4, S4])
+def test_a_wide_layer_takes_the_fourier_path_by_itself(group):
+    rep = 1024 // group.order * ej.regular(group)
+    x = jax.ShapeDtypeStruct((1024, rep.dim), np.float32)
+    layer = Dense(rep, rep)
+    program = jax.jit(layer.forward).lower(jax.eval_shape(layer.init_params, jax.random.key(0)), x)
+    assert program.cost_analysis()["flops"] < 0.51 * 2 * 1024 * rep.dim**2
