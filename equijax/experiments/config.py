@@ -86,7 +86,7 @@ def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any
     """The top-level settings of the environment's preset file, then those of the network's table in it."""
     files = {file.name: file for file in _PRESETS.iterdir()}
     tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text())
-    if "kernels" in tables and network != "cnn" and (network == "mlp" or flat_symmetry):
+    if "kernels" in tables | tables.get("cnn", {}) and network != "cnn" and (network == "mlp" or flat_symmetry):
         return preset("default", network)  # the file's settings are for convolutions
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
     alike = (tables.get("cnn") or tables.get("mlp")) if network in ("averaged", "cnn") else tables.get("equivariant")

@@ -93,7 +93,7 @@ class Conv(Affine):
         return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
 
     def _method(self, x: Any) -> Method:
-        return fastest_method(self.window(), x.shape) if self.method == "auto" else self.method
+        return fastest_method(self.window(), x.shape, self.rep_out.dim) if self.method == "auto" else self.method
 
 
 def require_images(channels: Rep, shape: tuple[int, ...]) -> None:

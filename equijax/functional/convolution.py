@@ -1,5 +1,6 @@
 """Three ways to convolve, with equal results. XLA's own is slow on a CPU for small images, above all under vmap."""
 
+import math
 from typing import Any, Literal
 
 import jax
@@ -10,18 +11,23 @@ from equijax.algebra.windows import Axis, Window
 Method = Literal["native", "patches", "banded"]
 
 _FEW_CHANNELS = 8
-_SMALL_IMAGE = 32 * 32
+_MOST_PATCH_ENTRIES = 8192
+_WIDE_KERNEL = 5
+_BATCH_FOR_BANDED = 32
 
 
-def fastest_method(window: Window, shape: tuple[int, ...]) -> Method:
+def fastest_method(window: Window, shape: tuple[int, ...], channels_out: int) -> Method:
     """For images (..., rows, columns, channels) on the default device. benchmarks/convolution.py measures them."""
-    rows, columns, channels = shape[-3:]
-    padded_columns = columns + sum(window.margins((rows, columns))[1])
-    if jax.default_backend() != "cpu" or rows * columns > _SMALL_IMAGE:
+    if jax.default_backend() != "cpu":
         return "native"
-    if channels < _FEW_CHANNELS:
+    (rows, columns, channels), (height, width) = shape[-3:], window.size
+    patch, pixels_out = height * width * channels, math.prod(window.output_shape((rows, columns)))
+    if channels < _FEW_CHANNELS and patch <= 4 * channels_out and patch * pixels_out <= _MOST_PATCH_ENTRIES:
         return "patches"
-    return "banded" if padded_columns <= 2 * window.size[1] else "native"
+    if width >= _WIDE_KERNEL and max(rows, columns) <= 2 * width and not any(window.margins((rows, columns))[1]):
+        # Here XLA's backward pass mostly multiplies zeros. A banded matrix takes a batch to repay its building.
+        return "banded" if math.prod(shape[:-3]) >= _BATCH_FOR_BANDED else "patches"
+    return "native"
 
 
 def arrange(kernel: jax.Array, window: Window, shape: tuple[int, ...], method: Method) -> jax.Array:

@@ -14,9 +14,9 @@ from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice
 from equijax.functional.costs import fourier_pays
 from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
-from equijax.functional.kernels import expand, expand_bands
+from equijax.functional.kernels import expand, expand_bands, expand_by_position
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
-from equijax.functional.planes import Features, to_array, to_planes
+from equijax.functional.planes import Features, from_positions, to_array, to_planes
 from equijax.functional.products import add_bias, in_bands, matmul
 
 
@@ -101,20 +101,24 @@ class Dense(Affine):
         if isinstance(x, list):
             return "fourier"
         self.rep_in.require_features(x.shape)
-        if self.method != "auto":
-            return self.method
-        return "fourier" if fourier_pays(self.bases()[0], math.prod(x.shape[:-1])) else "full"
+        rows = math.prod(x.shape[:-1])
+        if self.method == "fourier" or (self.method == "auto" and fourier_pays(self.bases()[0], rows)):
+            return "fourier"
+        # Either the kernel's columns or the output's must be put in order. Sort the smaller.
+        return "by position" if rows <= self.rep_in.dim else "full"
 
     def weights(self, params: Params, x: Features) -> tuple[list[jax.Array], list[jax.Array]]:
-        return self.expanded(params, self.computed_in(x, params), self.method_for(x) == "fourier")
+        return self.expanded(params, self.computed_in(x, params), self.method_for(x))
 
-    def expanded(self, params: Params, dtype: Any, fourier: bool = False) -> tuple[list[jax.Array], list[jax.Array]]:
+    def expanded(self, params: Params, dtype: Any, method: str = "full") -> tuple[list[jax.Array], list[jax.Array]]:
         """The kernel's matrices and the bias's rows: one of each, or one per Fourier band."""
         self.require_params(params)
 
         def matrices(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
             exact = jnp.asarray(coefficients, jnp.promote_types(dtype, jnp.float32))
-            return [x.astype(dtype) for x in (expand_bands(basis, exact) if fourier else [expand(basis, exact)])]
+            if method == "fourier":
+                return [matrix.astype(dtype) for matrix in expand_bands(basis, exact)]
+            return [(expand if method == "full" else expand_by_position)(basis, exact).astype(dtype)]
 
         basis, bias_basis = self.bases()
         bias = matrices(bias_basis, params["bias"]) if "bias" in params else []
@@ -125,6 +129,7 @@ class Dense(Affine):
         x = jax.tree.map(lambda array: array.astype([*kernel, *bias][0].dtype), x)
         if isinstance(x, list):
             return in_bands(basis, kernel, bias_basis, bias, x, self.precision)
-        if self.method_for(x) == "fourier":
+        if (method := self.method_for(x)) == "fourier":
             return to_array(self.rep_out, self.multiply(weights, to_planes(self.rep_in, x)))
-        return add_bias(matmul(x, kernel[0], self.precision), bias)
+        y = add_bias(matmul(x, kernel[0], self.precision), bias)
+        return y if method == "full" else from_positions(self.rep_out, y)

@@ -44,6 +44,13 @@ def to_array(rep: Rep, x: Features) -> jax.Array:
     return take(jnp.concatenate(parts, axis=-1), rep.feature_order)
 
 
+def from_positions(rep: Rep, x: jax.Array) -> jax.Array:
+    """Put (..., rep.dim) in order, from features that are sorted by part, then position in the block, then channel."""
+    parts = jnp.split(x, np.cumsum([part.features.size for part in rep.parts])[:-1], axis=-1)
+    pairs = zip(parts, rep.parts, strict=True)
+    return to_array(rep, [own.reshape(*x.shape[:-1], *part.features.T.shape).swapaxes(-1, -2) for own, part in pairs])
+
+
 def take(x: jax.Array, indices: np.ndarray, axis: int = -1) -> jax.Array:
     """Index one axis with constants, by a slice where they are consecutive."""
     if len(indices) and (np.diff(indices) == 1).all():

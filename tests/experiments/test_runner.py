@@ -34,6 +34,14 @@ def test_a_seed_depends_on_its_number_alone():
     assert len(set(result.final_returns)) == 5
 
 
+def test_a_program_with_many_constants_compiles_for_two_devices():
+    """With the constants as arguments of shard_map, this one crashed XLA."""
+    experiment = set_up(resolve(env="SpaceInvaders-MinAtar", network="mlp", hidden=()))
+    fleet = experiment.fleet(2)
+    wave = fleet.jit(lambda seed: experiment.ppo.init(jax.random.key(seed)))(fleet.scatter(np.arange(2))[0])
+    assert (np.array(fleet.jit(experiment.ppo.evaluate)(wave, 16)["eval_return"]) > 0).all()
+
+
 def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):
     class Unlucky(Probe):
         """One start in 200 pays NaN, so some of the seeds meet one."""
