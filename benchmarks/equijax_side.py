@@ -9,10 +9,12 @@ import sys
 import time
 
 import jax
+import numpy as np
 
 from equijax.experiments.config import resolve
 from equijax.experiments.fleet import Fleet, use_all_cores
-from equijax.experiments.runner import Runner
+from equijax.experiments.programs import Programs
+from equijax.experiments.runner import Run
 from equijax.experiments.setup import set_up
 
 mode, network, work = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
@@ -24,9 +26,9 @@ config = resolve(network=network, hidden=hidden, activation="tanh", trunk="separ
 ppo = set_up(config).ppo
 
 if mode == "runner":
-    runner = Runner(ppo, Fleet(config.seeds))
+    programs = Programs(ppo, Fleet(config.seeds))
     for _ in sys.stdin:
-        print(runner.run().train_seconds[-1], flush=True)
+        print(Run(programs, np.arange(config.seeds), {}).finish().train_seconds[-1], flush=True)
 else:
     keys = jax.random.split(jax.random.key(0), config.seeds)
     # Returning only the state leaves out the evaluation, which rejax's side leaves out too.

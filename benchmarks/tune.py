@@ -58,7 +58,7 @@ def make_trial(config: TrainConfig, search: dict):
 
     def trial(rates: dict, seeds: np.ndarray) -> np.ndarray:
         fleet = experiment.fleet(len(seeds))
-        return fleet.gather([run(wave, Rates(*np.float32(config.rates(rates)))) for wave in fleet.scatter(seeds)])
+        return fleet.gather([run(wave, (Rates(*np.float32(config.rates(rates))),)) for wave in fleet.scatter(seeds)])
 
     return trial
 

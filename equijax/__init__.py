@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from equijax.envs.registry import make_env
     from equijax.envs.symmetries import state_map_of, symmetry_of
     from equijax.envs.symmetry_file import read_symmetry
-    from equijax.errors import InputError
-    from equijax.experiments.run_folder import load_policy
+    from equijax.errors import InputError, RunError
+    from equijax.experiments.loading import load_policy
+    from equijax.experiments.runner import run_seeds
+    from equijax.experiments.training_run import resume, train
     from equijax.export.files import export_weights
     from equijax.export.networks import plain_params
     from equijax.pictures import plot_basis, plot_sharing
@@ -44,8 +46,10 @@ _NAMES = {
     "envs.registry": ["make_env"],
     "envs.symmetries": ["state_map_of", "symmetry_of"],
     "envs.symmetry_file": ["read_symmetry"],
-    "errors": ["InputError"],
-    "experiments.run_folder": ["load_policy"],
+    "errors": ["InputError", "RunError"],
+    "experiments.loading": ["load_policy"],
+    "experiments.runner": ["run_seeds"],
+    "experiments.training_run": ["resume", "train"],
     "export.files": ["export_weights"],
     "export.networks": ["plain_params"],
     "pictures": ["plot_basis", "plot_sharing"],

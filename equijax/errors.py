@@ -1,4 +1,4 @@
-"""The error for bad input, and the checks that several floors share."""
+"""The errors that users see, and the checks that several floors share."""
 
 import difflib
 import math
@@ -8,6 +8,14 @@ from numbers import Integral, Real
 
 class InputError(ValueError):
     """Input that equijax cannot use. The message names the cause and the remedy."""
+
+
+class RunError(RuntimeError):
+    """A run that cannot go on, though its input was valid. The message names the cause and the remedy."""
+
+
+class BrokenSymmetryError(RunError):
+    """The environment does not have the symmetry that a run was to rely on."""
 
 
 def require_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:

@@ -1,5 +1,6 @@
 """Equivariant layers for Flax NNX. Each takes the options of its namesake in `equijax.functional`, and `rngs`."""
 
+import dataclasses
 from typing import Any, ClassVar
 
 import jax
@@ -40,6 +41,11 @@ class Shell(nnx.Module):
 
     def own_params(self) -> dict[str, jax.Array]:
         return {name: getattr(self, name)[...] for name in self.layer.parameters()}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "layer" in vars(self) and name in self.layer.__dataclass_fields__:
+            name, value = "layer", dataclasses.replace(self.layer, **{name: value})
+        super().__setattr__(name, value)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "layer" not in vars(self):

@@ -11,6 +11,7 @@ from equijax.errors import InputError, require_integer
 from equijax.functional import Conv, Dense
 
 MAX_WEIGHTS = 2**22
+_MOST_LABELLED = 24
 
 
 def plot_basis(basis: Any, most: int = 64) -> Figure:
@@ -33,7 +34,7 @@ def plot_basis(basis: Any, most: int = 64) -> Figure:
 def plot_sharing(layer: Any) -> Figure:
     """A `Dense` or `Conv` layer's weights, in one colour wherever they are always equal up to sign.
 
-    Always-zero weights are white, and on a small layer a minus marks the weights that are opposite to the others.
+    Always-zero weights are white, and on a small layer equal weights also have equal numbers, with their signs.
     """
     layer = getattr(layer, "layer", layer)
     if not isinstance(layer, Dense | Conv):
@@ -50,15 +51,27 @@ def plot_sharing(layer: Any) -> Figure:
 
     figure = Figure(figsize=(6.4, 5.6), layout="constrained")
     axes = figure.add_subplot(xlabel="input feature", ylabel="output feature", xticks=[], yticks=[])
-    axes.imshow(np.ma.masked_where(zero, colours), cmap="turbo", vmin=-0.1 * ties, interpolation="nearest")
-    axes.set_title(f"{count:,} weights from {layer.bases()[0].rank:,} coefficients")
-    if size != (1, 1) and max(zero.shape) <= 128:
-        axes.hlines(np.arange(size[0], len(zero), size[0]) - 0.5, *axes.get_xlim(), color="white")
-        axes.vlines(np.arange(size[1], len(zero.T), size[1]) - 0.5, *axes.get_ylim(), color="white")
-    if max(zero.shape) <= 32:
-        first_sign = np.sign(weights[0]).ravel()[np.unique(numbers, return_index=True)[1]][numbers].reshape(zero.shape)
-        for row, column in np.argwhere((np.sign(weights[0]) != first_sign) & ~zero).tolist():
-            axes.text(column, row, "−", ha="center", va="center", fontsize=16)
+    aspect: Any = "equal" if max(zero.shape) <= 8 * min(zero.shape) else "auto"
+    axes.imshow(
+        np.ma.masked_where(zero, colours),
+        "turbo",
+        vmin=-0.15 * ties,
+        vmax=1.1 * ties,
+        aspect=aspect,
+        interpolation="nearest",
+    )
+    filters = f"; each tile is a {size[0]} × {size[1]} filter" * (size != (1, 1))
+    axes.set_title(f"{count:,} weights from {layer.bases()[0].rank:,} coefficients{filters}")
+    if filters and max(zero.shape) <= 128:
+        axes.hlines(np.arange(size[0], len(zero), size[0]) - 0.5, *axes.get_xlim(), color="white", linewidth=3)
+        axes.vlines(np.arange(size[1], len(zero.T), size[1]) - 0.5, *axes.get_ylim(), color="white", linewidth=3)
+    if max(zero.shape) <= _MOST_LABELLED:
+        labels: dict[int, tuple[int, float]] = {}
+        for row, column in np.argwhere(~zero).tolist():
+            weight = weights[0, row, column]
+            label, first = labels.setdefault(colours[row, column], (len(labels) + 1, weight))
+            text = f"{'−' * bool(weight * first < 0)}{label}"
+            axes.text(column, row, text, ha="center", va="center", fontsize=min(14, 150 / max(zero.shape)))
     return figure
 
 

@@ -1,7 +1,15 @@
 """Running programs as a user does."""
 
+import os
 import subprocess
 import sys
+
+
+def started(*arguments, cwd=None, **environment):
+    """The command, still running."""
+    command = [sys.executable, "-m", "equijax", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    return subprocess.Popen(command, cwd=cwd, env=os.environ | environment, **pipes)
 
 
 def python(*arguments, cwd=None):

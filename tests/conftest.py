@@ -1,4 +1,5 @@
 import os
+import socket
 
 import jax
 import pytest
@@ -19,6 +20,7 @@ def compilation_cache(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("compiled"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 @pytest.fixture(autouse=True)
@@ -27,3 +29,9 @@ def no_rank_promotion(request):
     strict = request.path.parent.name in ("algebra", "functional", "linen")
     with jax.numpy_rank_promotion("raise" if strict else "allow"):
         yield
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("localhost", 0)) as server:
+        return server.getsockname()[1]

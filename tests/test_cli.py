@@ -11,9 +11,6 @@ import pytest
 import equijax as ej
 from commands import equijax, python
 from equijax.experiments.config import read_settings, resolve
-from equijax.experiments.fleet import Fleet
-from equijax.experiments.run_folder import write_result
-from equijax.experiments.runner import Runner
 from equijax.experiments.setup import set_up
 from equijax.testing import assert_equivariant
 from examples import C2, STATE, SWAP, normal
@@ -37,7 +34,7 @@ def test_the_folder_holds_the_whole_run(run):
     assert list(rows[0])[:3] == ["seed", "step", "eval_return"]
     assert [(int(row["seed"]), int(row["step"])) for row in rows] == [(s, t) for s in range(100, 104) for t in steps]
     summary = json.loads((run / "summary.json").read_text())
-    assert (summary["format_version"], summary["env_steps"]) == (1, 4 * config.steps)
+    assert (summary["format_version"], summary["env_steps"]) == (2, 4 * config.steps)
     assert np.median(summary["final_returns"]) >= 475
     timing = np.loadtxt(run / "timing.csv", delimiter=",", skiprows=1)
     assert timing[-1].tolist() == [config.steps, summary["train_seconds"]]
@@ -67,13 +64,9 @@ def test_a_loaded_policy_balances_gymnasiums_cartpole(run):
 
 
 def test_a_new_process_loads_the_same_policy_without_an_environment(tmp_path):
-    experiment = set_up(resolve(steps=256, hidden=(4,), network="random", trunk="shared"))
-    result = Runner(experiment.ppo, Fleet(2)).run()
-    write_result(tmp_path, experiment, result)
-    policy, obs = (
-        experiment.ppo.policy(jax.tree.map(lambda x: x[1], result.states)),
-        np.float32([0.1, 0, -0.1, 0.3]),
-    )
+    settings = {"steps": 256, "hidden": (4,), "network": "random", "trunk": "shared", "seeds": 2}
+    states, obs = ej.train(tmp_path, **settings).states, np.float32([0.1, 0, -0.1, 0.3])
+    policy = set_up(resolve(**settings)).ppo.policy(jax.tree.map(lambda x: x[1], states))
     done = python(
         "-c",
         "import sys, numpy as np, equijax as ej; p = ej.load_policy(sys.argv[1], seed=1);"
@@ -140,6 +133,7 @@ def test_another_run_is_never_overwritten(run):
 
 
 def test_light_imports_stay_light():
-    code = "import sys, equijax as ej, equijax.cli; ej.PPOConfig(); ej.symmetry_of('CartPole-v1'); print(*sys.modules)"
+    code = "import sys, equijax as ej, equijax.cli.train, equijax.cli.sweep;"
+    code += "ej.PPOConfig(); ej.symmetry_of('CartPole-v1'); print(*sys.modules)"
     loaded = set(python("-c", code).stdout.split())
     assert "equijax.cli" in loaded and not loaded & {"jax", "gymnax", "distrax", "matplotlib"}

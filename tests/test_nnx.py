@@ -1,5 +1,7 @@
 """NNX against Linen, and both inside a user's module under JAX's transformations."""
 
+import pickle
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -170,3 +172,9 @@ def test_models_print_their_representations(capsys):
     for text in (capsys.readouterr().out, repr(ej.linen.Dense(HIDDEN, TURN))):
         assert "Rep(C4: 2 × regular, dim=8)" in text
     assert "168" in nnx.tabulate(block, IMAGES, console_kwargs={"width": 200})
+
+
+def test_an_option_can_be_set_later_and_a_module_pickles():
+    cell = pickle.loads(pickle.dumps(ej.nnx.GRUCell(HIDDEN, HIDDEN, rngs=nnx.Rngs(0))))
+    cell.set_attributes(dtype=jnp.bfloat16)
+    assert jax.eval_shape(lambda: cell(cell.initialize_carry(IMAGES.shape), IMAGES))[0].dtype == jnp.bfloat16

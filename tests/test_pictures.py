@@ -21,7 +21,7 @@ def test_a_cyclic_layer_is_circulant_and_impossible_weights_are_blank():
     assert len(set(shown[0])) == 3 and (np.roll(shown, (1, 1), (0, 1)) == shown).all()
     layer = ej.nnx.Dense(SIGN + SWAP, SIGN + ej.trivial(SIGN.group), rngs=nnx.Rngs(0))
     assert colours(layer).mask.tolist() == [[False, False, False], [True, False, False]]
-    assert [text.get_position() for text in ej.plot_sharing(layer).axes[0].texts] == [(2, 0)]
+    assert [text.get_text() for text in ej.plot_sharing(layer).axes[0].texts] == ["1", "2", "−2", "3", "3"]
 
 
 def test_a_convolution_shows_its_turned_filters():

@@ -79,6 +79,11 @@ class Block:
         values, vectors = np.linalg.eigh((self.matrices.swapaxes(1, 2) @ self.matrices).mean(axis=0))
         return (vectors * np.sqrt(values)) @ vectors.T
 
+    @cached_property
+    def skew(self) -> float:
+        """The condition number of `orthogonalizer`: 1 if the matrices are orthogonal."""
+        return 1.0 if self.steps else float(np.linalg.cond(self.orthogonalizer()))
+
     def relation_errors(self) -> np.ndarray:
         """(order, generators): how far M(g) M(generator) is from the matrix of their product."""
         successors = self.group.successors

@@ -89,6 +89,12 @@ def as_pair(name: str, value: Any, least: int = 1) -> Pair:
 
 def require_plane(plane: Rep, features: Rep) -> None:
     """Refuse a plane that does not map the pixel grid to itself, or whose group is not that of the features."""
+    if not isinstance(plane, Rep):
+        raise InputError(
+            f"plane must be a Rep, such as Rep.from_generators(group, [[[1, 0], [0, -1]]]), got {plane!r}."
+        )
+    if isinstance(features, ImageRep):
+        raise InputError("Expected the Rep of the channels, got an ImageRep. Pass its .channels.")
     common_group(plane, features)
     if plane.dim != 2 or not all(part.block.steps for part in plane.parts):
         raise InputError(

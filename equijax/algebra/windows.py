@@ -96,7 +96,8 @@ class Window:
                 )
         return [axis.margins(length) for axis, length in zip(self.axes, shape, strict=True)]
 
-    def output_shape(self, shape: tuple[int, ...]) -> Pair:
+    def output_shape(self, shape: Any) -> Pair:
+        shape = as_pair("An image's shape", shape)
         rows, columns = (
             (length + sum(margins) - axis.size) // axis.stride + 1
             for axis, length, margins in zip(self.axes, shape, self.margins(shape), strict=True)

@@ -51,14 +51,6 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     return symmetry
 
 
-def write_symmetry(path: Path, symmetry: Symmetry) -> None:
-    given = symmetry.to_generators()
-    tables = [generator_table(*map(np.array, pair)) for pair in zip(given["obs"], given["action"], strict=True)]
-    for table, plane in zip(tables, given.get("plane", ()), strict=False):
-        table["obs_plane"] = np.array(plane, int).tolist()
-    path.write_text("\n".join(map(table_text, tables)))
-
-
 def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[Any]]:
     """A generator in the shortest form that a file allows. The identity is an empty table."""
     table = {}

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from equijax.errors import InputError, require_bool, require_choice, require_integer
+from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.policies.config import NetworkConfig
 from equijax.ppo.config import PPOConfig
 from equijax.toml_files import read_toml
@@ -16,6 +16,8 @@ from equijax.toml_files import read_toml
 Augment = Literal["off", "all", "random"]
 
 MAX_SEEDS = 1_000_000
+OPERATIONAL = ("checkpoint_seconds", "chunk_seeds")
+"""The settings that may change when a run is resumed."""
 _PRESETS = resources.files(__package__) / "presets"
 
 
@@ -43,6 +45,10 @@ class _Task(EnvConfig):
     """How many seeds to train."""
     seed: int = 0
     """The first seed. A seed's key depends on its number alone."""
+    checkpoint_seconds: float = 60.0
+    """How often a long run saves, so that it can be resumed."""
+    chunk_seeds: int = 0
+    """The most seeds that a device runs at once. 0 chooses by the device and its memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +65,14 @@ class TrainConfig(PPOConfig, NetworkConfig, _Task):
         require_choice("augment", self.augment, get_args(Augment))
         require_integer("seeds", self.seeds, most=MAX_SEEDS)
         require_integer("seed", self.seed, least=0, most=2**31 - self.seeds)
+        require_number("checkpoint_seconds", self.checkpoint_seconds, 0)
+        require_integer("chunk_seeds", self.chunk_seeds, least=0)
         NetworkConfig.__post_init__(self)
         PPOConfig.__post_init__(self)
+
+    def results_part(self) -> dict[str, Any]:
+        """The settings that decide the results, without the path of a symmetry file."""
+        return {name: x for name, x in dataclasses.asdict(self).items() if name not in (*OPERATIONAL, "symmetry")}
 
 
 SETTINGS = tuple(field.name for field in dataclasses.fields(TrainConfig))
@@ -70,6 +82,7 @@ def resolve(**settings: Any) -> TrainConfig:
     """These settings, on top of the preset for their environment and network."""
     for name in settings:
         require_choice("setting", name, SETTINGS)
+    settings = {name: str(value) if isinstance(value, Path) else value for name, value in settings.items()}
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
     tuned = preset(str(env), str(network), _declares_flat_symmetry(settings.get("symmetry")))
     # The preset's convolutions reach only as far as the layers that the user asks for.
@@ -78,8 +91,11 @@ def resolve(**settings: Any) -> TrainConfig:
             tuned[name] = tuned[name][: len(layers)]
     if settings.get("algorithm") == "a2c" and any(settings.get(name, 1) != 1 for name in ("epochs", "minibatches")):
         raise InputError("a2c takes one gradient step on each rollout. Set epochs and minibatches to 1, or use ppo.")
-    merged = tuned | settings
-    return TrainConfig(**{name: tuple(v) if isinstance(v, list) else v for name, v in merged.items()})  # type: ignore[arg-type]
+    merged: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (tuned | settings).items()}
+    config = TrainConfig(**merged)
+    if "kernels" in tuned:  # a file cannot say None, and without the key it would mean the preset's
+        config = dataclasses.replace(config, kernels=tuple(size for _, size, _ in config.convolutions))
+    return config
 
 
 def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any]:
@@ -114,8 +130,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         name = spelling.replace("-", "_")
         if name == "env_params" and isinstance(value, dict):
             value = [f"{parameter}={json.dumps(entry, default=str)}" for parameter, entry in value.items()]
-        if name == "symmetry" and value and isinstance(value, str):
-            value = str(path.parent / Path(value).expanduser())
+        if name == "symmetry":
+            value = [_beside(path, entry) for entry in value] if isinstance(value, list) else _beside(path, value)
         if isinstance(value, dict):
             raise InputError(f"{path} has a table [{spelling}]. Put every setting at the top level.")
         require_choice(f"setting in {path}:", name, SETTINGS)
@@ -125,3 +141,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     if not settings:
         raise InputError(f"{path} holds no settings. Write some as name = value, or leave out --config.")
     return settings
+
+
+def _beside(file: Path, name: object) -> object:
+    return str(file.parent / Path(name).expanduser()) if name and isinstance(name, str) else name

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+
+from equijax.experiments import hosts
 
 CPU_GROUP = 8
 """Seeds vmapped together on one core: enough to share each kernel's launch, few enough to stay in cache."""
@@ -24,41 +25,49 @@ def use_all_cores() -> None:
 
 
 class Fleet:
-    """Splits seeds into waves of equal size. A wave is sharded over the devices and vmapped on each.
+    """Splits this process's share of the seeds into waves of equal size, each sharded over its devices.
 
-    One compilation serves every wave. An accelerator takes all its seeds in a single one.
+    A device vmaps its group of a wave, and one compilation serves every wave. An accelerator takes all its seeds
+    in a single wave, unless `max_group` says otherwise.
     """
 
     def __init__(
         self, seeds: int, devices: Sequence[Any] | None = None, max_group: int | None = None, cpu_group: int = CPU_GROUP
     ) -> None:
-        self.seeds = seeds
-        self.devices = list(devices or jax.local_devices())[:seeds]
-        self.on_cpu = self.devices[0].platform == "cpu"
-        per_device = math.ceil(seeds / len(self.devices))
+        self.seeds, self.share = seeds, math.ceil(seeds / jax.process_count())
+        self.devices = list(devices or jax.local_devices())[: self.share]
+        per_device = math.ceil(self.share / len(self.devices))
         max_group = max_group or (cpu_group if self.on_cpu else per_device)
         self.waves = math.ceil(per_device / max_group)
         self.group = math.ceil(per_device / self.waves)
         self.sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), "seeds"), jax.P("seeds"))
 
+    @property
+    def on_cpu(self) -> bool:
+        return self.devices[0].platform == "cpu"
+
     def __str__(self) -> str:
-        first, count = self.devices[0], len(self.devices)
-        return f"{count} CPU core{'s' * (count > 1)}" if self.on_cpu else f"{count} × {first.device_kind}"
+        first, count, processes = self.devices[0], len(self.devices), jax.process_count()
+        own = f"{count} CPU core{'s' * (count > 1)}" if self.on_cpu else f"{count} × {first.device_kind}"
+        return own + f" in each of {processes} processes" * (processes > 1)
 
     def scatter(self, tree: Any) -> list[Any]:
         """Host arrays with one row per seed, as waves. Copies of seeds fill the last one."""
-        rows = np.arange(self.waves * len(self.devices) * self.group).reshape(self.waves, -1) % self.seeds
-        return [jax.device_put(jax.tree.map(lambda x, wave=wave: x[wave], tree), self.sharding) for wave in rows]
+        places = np.arange(self.waves * len(self.devices) * self.group).reshape(self.waves, -1)
+        rows = (jax.process_index() * self.share + places % self.share) % self.seeds
+        return [jax.tree.map(lambda x, wave=wave: x[wave], tree) for wave in rows]
+
+    def parked(self, wave: Any) -> Any:
+        """A wave between two calls. An accelerator runs several only because it cannot hold them all."""
+        return wave if self.on_cpu or self.waves == 1 else jax.device_get(wave)
 
     def gather(self, waves: list[Any]) -> Any:
-        """Waves as host arrays with one row per seed. Random keys become their data."""
-        waves = jax.tree.map(
-            lambda x: jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x, waves
-        )
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[: self.seeds], *jax.device_get(waves))
+        """The waves of all processes, as host arrays with one row per seed."""
+        own = jax.tree.map(lambda *parts: np.concatenate(parts)[: self.share], *jax.device_get(waves))
+        return jax.tree.map(lambda rows: rows[: self.seeds], hosts.concatenated(own))
 
     def jit(self, function: Callable[..., Any], donate: bool = False) -> Any:
-        """Turn `function(one_seed, *shared)` into the jitted `function(wave, *shared)`."""
+        """Turn `function(one_seed, *shared)` into the jitted `function(wave, shared)`."""
 
         # Without this jit, constants become arguments of shard_map, and XLA can crash as it prunes the unused ones.
         @jax.jit
@@ -68,12 +77,16 @@ class Fleet:
             # A lone seed compiles faster without vmap.
             return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], group), *shared))
 
-        def on_wave(wave: Any, *shared: Any) -> Any:
+        def on_wave(wave: Any, shared: tuple[Any, ...]) -> Any:
             mesh, spec = self.sharding.mesh, self.sharding.spec
             sharded = jax.shard_map(on_device, mesh=mesh, in_specs=(spec, jax.P()), out_specs=spec, check_vma=False)
             return sharded(wave, shared)
 
-        # LLVM's higher levels unroll these small loops, which doubles compilation and gains nothing.
-        options = {"xla_backend_optimization_level": 1} if self.on_cpu else None
-        donated = (0,) if donate else ()
-        return jax.jit(on_wave, out_shardings=self.sharding, donate_argnums=donated, compiler_options=options)
+        return jax.jit(
+            on_wave,
+            in_shardings=(self.sharding, None),
+            out_shardings=self.sharding,
+            donate_argnums=(0,) if donate else (),
+            # LLVM's higher levels unroll these small loops, which doubles compilation and gains nothing.
+            compiler_options={"xla_backend_optimization_level": 1} if self.on_cpu else None,
+        )

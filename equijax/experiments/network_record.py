@@ -1,45 +1,78 @@
-"""network.json: all that is needed to rebuild a network without its environment."""
+"""network.json: all that is needed to build a network without its environment."""
 
 import dataclasses
+import inspect
+import json
 import math
 from typing import Any
 
-from equijax.algebra.spaces import Box, Discrete
+import flax.linen as nn
+
+from equijax.algebra.spaces import ActionSpace, Box, Discrete
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.registry import describe_exception, import_function
+from equijax.errors import InputError
 from equijax.functional.layer import hashable
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 
 
-def record_of_network(network: ActorCritic, obs_shape: tuple[int, ...]) -> dict[str, Any]:
-    symmetry = network.symmetry
-    return {
-        "settings": dataclasses.asdict(network.config),
+def build_network(
+    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: tuple[int, ...], obs_classes: int
+) -> nn.Module:
+    """An `ActorCritic`, or what a user's `module:factory` makes of the arguments that it names."""
+    if not config.has_factory:
+        return ActorCritic.from_config(config, symmetry, space, obs_ndim=len(obs_shape), obs_classes=obs_classes)
+    factory = import_function(config.network)
+    offered = {"symmetry": symmetry, "action_space": space, "obs_shape": obs_shape, "config": _own_part(config)}
+    try:
+        network = factory(**{name: offered[name] for name in inspect.signature(factory).parameters if name in offered})
+    except Exception as error:
+        raise InputError(
+            f"Making {config.network} failed with {describe_exception(error)}. "
+            f"A network's factory may take arguments named {', '.join(offered)}."
+        ) from error
+    if not isinstance(network, nn.Module):
+        raise InputError(f"{config.network} must return a Flax Linen module, but returned {network!r}.")
+    return network
+
+
+def record_of_network(
+    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: tuple[int, ...], obs_classes: int
+) -> dict[str, Any]:
+    """The arguments of `build_network`, as JSON gives them back."""
+    record = {
+        "settings": dataclasses.asdict(_own_part(config)),
         "obs_shape": obs_shape,
-        "obs_classes": network.obs_classes,
-        "action_space": _record_of_space(network.action_space),
+        "obs_classes": obs_classes,
+        "action_space": _record_of_space(space),
         "symmetry": symmetry and symmetry.to_generators(),
     }
+    return json.loads(json.dumps(record))
 
 
-def network_from_record(record: dict[str, Any]) -> ActorCritic:
+def network_from_record(record: dict[str, Any]) -> nn.Module:
     config = NetworkConfig(**{name: hashable(value) for name, value in record["settings"].items()})
     symmetry = record["symmetry"] and Symmetry.from_generators(**record["symmetry"])
-    observations = {"obs_ndim": len(record["obs_shape"]), "obs_classes": record["obs_classes"]}
-    return ActorCritic.from_config(config, symmetry, _space_from_record(record["action_space"]), **observations)
+    space = space_from_record(record["action_space"])
+    return build_network(config, symmetry, space, tuple(record["obs_shape"]), record["obs_classes"])
 
 
-def _record_of_space(space: Discrete | Box) -> dict[str, Any]:
-    if isinstance(space, Discrete):
-        return {"n": space.n}
-    # JSON has no infinity, so an absent bound is null.
-    low, high = ([bound if math.isfinite(bound) else None for bound in side] for side in (space.low, space.high))
-    return {"low": low, "high": high, "shape": space.shape}
-
-
-def _space_from_record(record: dict[str, Any]) -> Discrete | Box:
+def space_from_record(record: dict[str, Any]) -> ActionSpace:
     if "n" in record:
         return Discrete(record["n"])
     low = tuple(-math.inf if bound is None else bound for bound in record["low"])
     high = tuple(math.inf if bound is None else bound for bound in record["high"])
     return Box(low, high, tuple(record["shape"]))
+
+
+def _own_part(config: NetworkConfig) -> NetworkConfig:
+    return NetworkConfig(**{field.name: getattr(config, field.name) for field in dataclasses.fields(NetworkConfig)})
+
+
+def _record_of_space(space: ActionSpace) -> dict[str, Any]:
+    if isinstance(space, Discrete):
+        return {"n": space.n}
+    # JSON has no infinity, so an absent bound is null.
+    low, high = ([bound if math.isfinite(bound) else None for bound in side] for side in (space.low, space.high))
+    return {"low": low, "high": high, "shape": space.shape}

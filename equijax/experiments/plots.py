@@ -1,22 +1,53 @@
-"""The learning curve."""
+"""Learning curves: the median and quartiles over the seeds that stayed finite, as PNG files' bytes."""
 
-from pathlib import Path
+import io
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+_STEPS, _RETURN = "Environment steps per seed", "Evaluation return"
 
-def plot_curve(path: Path, steps: np.ndarray, returns: np.ndarray, title: str) -> None:
-    """The median and quartiles of (seeds, evaluations) returns, over the seeds that stayed finite."""
-    finite = returns[np.isfinite(returns).all(axis=1)]
+
+def curve_picture(steps: np.ndarray, returns: np.ndarray, title: str) -> bytes:
+    """One run's (seeds, evaluations) returns."""
     figure = Figure(figsize=(6.4, 4))
     axes = figure.add_axes((0.13, 0.13, 0.83, 0.78))
-    axes.set(xlabel="Environment steps per seed", ylabel="Evaluation return", xlim=(0, 1.03 * steps[-1]))
+    axes.set(xlabel=_STEPS, ylabel=_RETURN, xlim=(0, 1.03 * steps[-1]))
     axes.set_title(title, parse_math=False)
-    axes.grid(alpha=0.3)
-    if len(finite):
-        lower, median, upper = np.percentile(finite, [25, 50, 75], axis=0)
-        (line,) = axes.plot(steps, median, marker=".", label=f"median of {len(finite)} of {len(returns)} seeds")
-        axes.fill_between(steps, lower, upper, color=line.get_color(), alpha=0.25, label="quartiles")
-        axes.legend(loc="lower right")
-    figure.savefig(path, dpi=120)
+    finite = np.isfinite(returns).all(axis=1).sum()
+    axes.legend([_draw(axes, steps, returns, 0)], [f"median and quartiles of {finite} of {len(returns)} seeds"], loc=4)
+    return _png(figure)
+
+
+def comparison_picture(curves: Sequence[Any], threshold: float) -> bytes:
+    """Several runs' `Curve`s, against steps and against seconds."""
+    figure = Figure(figsize=(11, 4.4), layout="constrained")
+    by_steps, by_seconds = figure.subplots(1, 2, sharey=True)
+    lines = [_draw(by_steps, curve.steps, curve.returns, number) for number, curve in enumerate(curves)]
+    for number, curve in enumerate(curves):
+        _draw(by_seconds, curve.seconds / len(curve.returns), curve.returns, number)
+    by_steps.set_ylabel(f"{_RETURN}: median and quartiles")
+    for axes, label in ((by_steps, _STEPS), (by_seconds, "Seconds of training per seed")):
+        axes.axhline(threshold, color="gray", linestyle=":")
+        axes.set(xlabel=label, xlim=(0, None))
+    legend = figure.legend(lines, [curve.name for curve in curves], loc="outside lower center", ncols=3, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return _png(figure)
+
+
+def _draw(axes: Any, x: np.ndarray, returns: np.ndarray, number: int) -> Any:
+    finite = returns[np.isfinite(returns).all(axis=1)]
+    lower, median, upper = np.percentile(finite, [25, 50, 75], axis=0) if len(finite) else np.full((3, len(x)), np.nan)
+    axes.grid(visible=True, alpha=0.3)
+    axes.fill_between(x, lower, upper, color=f"C{number}", alpha=0.25, linewidth=0)
+    style = ("-", "--", "-.")[number // 10 % 3]  # the colours repeat after ten
+    return axes.plot(x, median, color=f"C{number}", linestyle=style, marker="." if len(x) <= 40 else None)[0]
+
+
+def _png(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, dpi=120, format="png")
+    return picture.getvalue()

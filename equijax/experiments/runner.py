@@ -1,113 +1,145 @@
-"""Training all the seeds of an experiment."""
+"""Training many seeds in step with each other, so that they can be evaluated, saved and stopped together."""
 
+import math
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import jax
 import numpy as np
-import psutil
 
-from equijax.errors import InputError
+from equijax.errors import InputError, require_integer
+from equijax.experiments import hosts
 from equijax.experiments.fleet import Fleet
-from equijax.ppo.training import DIAGNOSTICS, PPO, TrainState
+from equijax.experiments.programs import Carried, Programs
+from equijax.experiments.result import Result
+from equijax.experiments.stopping import Stopped
+from equijax.ppo.training import DIAGNOSTICS, PPO
 
-_STEPS_PER_CALL = 2**14
-"""A call to the devices takes each seed at most about this far, so that progress and Ctrl-C stay prompt."""
-
-
-class Result(NamedTuple):
-    """A finished run, on the host."""
-
-    seeds: np.ndarray
-    states: TrainState
-    """With one row per seed."""
-    steps: np.ndarray
-    """(evaluations,): steps per seed."""
-    metrics: dict[str, np.ndarray]
-    """Each (seeds, evaluations)."""
-    train_seconds: np.ndarray
-    """(evaluations,): cumulative, without compilation and evaluation."""
-    compile_seconds: float
-    devices: list[str]
-
-    @property
-    def final_returns(self) -> np.ndarray:
-        return self.metrics["eval_return"][:, -1]
-
-    @property
-    def failed_seeds(self) -> list[int]:
-        """The seeds that turned non-finite."""
-        return self.seeds[~np.isfinite(self.final_returns)].tolist()
-
-    @property
-    def parameter_count(self) -> int:
-        return sum(leaf[0].size for leaf in jax.tree.leaves(self.states.params))
+_SECONDS_PER_PASS = 2.0
+"""All seeds advance about this long between two chances to save or stop. It changes no result."""
 
 
-class Runner:
-    """PPO's functions, compiled for a fleet. Creating one compiles them."""
+class Observer:
+    """What a run reports to and asks. This one ignores everything."""
 
-    def __init__(self, ppo: PPO, fleet: Fleet) -> None:
-        self.config, self.fleet = ppo.config, fleet
-        started = time.perf_counter()
-        # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
-        with ThreadPoolExecutor() as pool:
-            seeds = fleet.scatter(np.zeros(fleet.seeds, np.uint32))[0]
-            init = fleet.jit(lambda seed: ppo.init(jax.random.key(seed))).lower(seeds)
-            state = init.out_info
-            state_bytes = fleet.waves * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
-            _require_memory(2 * state_bytes)
-            jobs = [pool.submit(init.compile)]
-            for function in (fleet.jit(ppo.advance, donate=True), fleet.jit(ppo.evaluate)):
-                jobs.append(pool.submit(function.lower(state, np.int32(0)).compile))
-        self._init, self._advance, self._evaluate = (job.result() for job in jobs)
-        if fleet.on_cpu:
-            programs = (self._advance, self._evaluate)
-            scratch_bytes = max(program.memory_analysis().temp_size_in_bytes for program in programs)
-            _require_memory(state_bytes + len(fleet.devices) * scratch_bytes)
-        self.compile_seconds = time.perf_counter() - started
+    checkpoint_seconds: float = math.inf
 
-    def run(self, first_seed: int = 0, report: Callable[[float, np.ndarray | None], None] = lambda *_: None) -> Result:
-        """Train the fleet's seeds. `report` gets the fraction done, and the returns after each evaluation."""
-        config, fleet = self.config, self.fleet
-        seeds = np.arange(first_seed, first_seed + fleet.seeds, dtype=np.uint32)
-        stride = max(1, _STEPS_PER_CALL // config.batch_size)
-        rows: list[dict[str, Any]] = []
-        seconds, done, started = [], 0, time.perf_counter()
-        waves = [self._init(wave) for wave in fleet.scatter(seeds)]
-        diagnostics: list[Any] = [None] * len(waves)
-        for period, episodes in config.periods:
-            due = done + period
-            while updates := min(stride, due - done):
-                for number in range(len(waves)):
-                    advanced = self._advance(waves[number], np.int32(updates))
-                    waves[number], diagnostics[number] = jax.block_until_ready(advanced)
-                    report((done + updates * (number + 1) / len(waves)) / config.updates, None)
-                done += updates
-            seconds.append(time.perf_counter() - started)
-            evaluation = fleet.gather([self._evaluate(wave, np.int32(episodes)) for wave in waves])
-            rows.append(evaluation | fleet.gather(diagnostics))
-            report(done / config.updates, evaluation["eval_return"])
-            started = time.perf_counter()
+    def advanced(self, fraction: float) -> None:
+        """That much of the training is done."""
+
+    def evaluated(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None:
+        """Each metric has one entry per seed."""
+
+    def save(self, result: Result) -> None:
+        """A checkpoint is due."""
+
+    def stop_signal(self) -> int:
+        """The number of a signal that asks the run to stop, or 0."""
+        return 0
+
+
+def run_seeds(
+    ppo: PPO, seeds: int | Iterable[int], rates: Mapping[str, Any] | None = None, *, chunk_seeds: int = 0
+) -> Result:
+    """Train seeds on all devices, as the command does. Seed n trains from `jax.random.key(n)`.
+
+    Args:
+        seeds: Their number, counting from 0, or the seeds themselves. They may repeat.
+        rates: For any of PPO's rates, one value per seed. They are batched in one compilation.
+        chunk_seeds: The most seeds that a device runs at once. 0 chooses by the device and its memory.
+    """
+    listed = seeds if isinstance(seeds, Iterable) else range(require_integer("seeds", seeds))
+    numbers = np.array([require_integer("Each seed", seed, 0, 2**31) for seed in listed], np.uint32)
+    require_integer("The number of seeds", len(numbers))
+    rates = {name: np.asarray(values, float) for name, values in (rates or {}).items()}
+    for name, values in rates.items():
+        if values.shape != numbers.shape:
+            raise InputError(
+                f"rates[{name!r}] must have one value for each of {len(numbers)} seeds, got {values.shape}."
+            )
+        for value in (values.min(), values.max()):
+            ppo.config.rates({name: float(value)})
+    fleet = Fleet(len(numbers), max_group=require_integer("chunk_seeds", chunk_seeds, least=0))
+    return Run(Programs(ppo, fleet, rates), numbers, rates).finish()
+
+
+class Run:
+    """Seeds on their way through training, from the start or from an earlier `Result`."""
+
+    def __init__(
+        self, programs: Programs, seeds: np.ndarray, rates: Mapping[str, np.ndarray], start: Result | None = None
+    ) -> None:
+        self.programs, self.fleet, self.config, self.seeds = programs, programs.fleet, programs.ppo.config, seeds
+        own_rates, started = {name: np.float32(values) for name, values in rates.items()}, time.perf_counter()
+        self.evaluations: list[dict[str, np.ndarray]] = []
+        if start is None:
+            rows = self.fleet.scatter((seeds.astype(np.uint32), own_rates))
+            self.waves = jax.block_until_ready([self.fleet.parked(programs.init(wave, ())) for wave in rows])
+            self.updates, self.seconds, self.train_seconds = 0, time.perf_counter() - started, []
+        else:
+            self.waves = self.fleet.scatter(Carried(start.states, own_rates, start.diagnostics))
+            self.updates, self.seconds, self.train_seconds = start.updates, start.seconds, start.train_seconds.tolist()
+            self.evaluations = [{name: x[:, n] for name, x in start.metrics.items()} for n in range(len(start.steps))]
+        self._stride, self._saved_at = 1, time.perf_counter()
+
+    def finish(self, observer: Observer | None = None) -> Result:
+        """Train to the end. If the observer has a stop signal, save and raise `Stopped`."""
+        observer, config = observer or Observer(), self.config
+        for due, (_, episodes) in list(zip(config.eval_updates, config.periods, strict=True))[len(self.evaluations) :]:
+            while self.updates < due:
+                self._advance(min(self._stride, due - self.updates), observer)
+            self._evaluate(episodes, observer)
+        return self.result()
+
+    def result(self) -> Result:
+        carried, rows = self.fleet.gather(self.waves), self.evaluations
         return Result(
-            seeds=seeds,
-            states=fleet.gather(waves),
-            steps=np.array(config.eval_updates) * config.batch_size,
-            metrics={
-                name: np.stack([row[name] for row in rows], axis=1)
-                for name in dict.fromkeys(("eval_return", *DIAGNOSTICS, *evaluation))
-            },
-            train_seconds=np.cumsum(seconds),
-            compile_seconds=self.compile_seconds,
-            devices=[device.device_kind for device in fleet.devices],
+            seeds=self.seeds,
+            states=carried.state,
+            diagnostics=carried.diagnostics,
+            metrics={name: np.stack([row[name] for row in rows], axis=1) for name in (rows[0] if rows else ())},
+            steps=np.array(self.config.eval_updates[: len(rows)], int) * self.config.batch_size,
+            train_seconds=np.array(self.train_seconds),
+            seconds=self.seconds,
+            compile_seconds=self.programs.compile_seconds,
         )
 
+    def _advance(self, updates: int, observer: Observer) -> None:
+        started, waves = time.perf_counter(), self.waves
+        for number in range(len(waves)):
+            waves[number] = self.fleet.parked(self.programs.advance(waves[number], (np.int32(updates),)))
+            jax.block_until_ready(waves[max(0, number - 1)])  # one wave stays queued, so that no device idles
+            observer.advanced((self.updates + updates * number / len(waves)) / self.config.updates)
+        jax.block_until_ready(waves[-1])
+        now = time.perf_counter()
+        elapsed, unsaved, stop = hosts.largest(now - started, now - self._saved_at, observer.stop_signal())
+        self.updates, self.seconds = self.updates + updates, self.seconds + elapsed
+        fitting = updates * min(_SECONDS_PER_PASS, observer.checkpoint_seconds) / elapsed
+        self._stride = max(1, min(16 * self._stride, int(fitting)))
+        observer.advanced(self.updates / self.config.updates)
+        if stop or unsaved >= observer.checkpoint_seconds:
+            self._save(observer, int(stop))
 
-def _require_memory(needed: int) -> None:
-    if needed > (total := psutil.virtual_memory().total):
-        raise InputError(
-            f"This run needs about {needed / 2**30:,.0f} GiB of memory, and the machine has {total / 2**30:,.0f}. "
-            "Use fewer seeds, narrower layers or a smaller batch."
-        )
+    def _evaluate(self, episodes: int, observer: Observer) -> None:
+        outcomes = []
+        for wave in self.waves:
+            if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
+                outcomes.append(jax.block_until_ready(self.programs.evaluate(wave, (np.int32(episodes),))))
+        if stop := int(hosts.largest(observer.stop_signal())[0]):
+            self._save(observer, stop)
+        metrics = self.fleet.gather(outcomes)
+        self.evaluations.append({name: metrics[name] for name in metric_names(metrics)})
+        self.train_seconds.append(self.seconds)
+        observer.evaluated(self.updates * self.config.batch_size, self.evaluations[-1], self.seconds)
+
+    def _save(self, observer: Observer, stop: int) -> None:
+        observer.save(self.result())
+        self._saved_at = time.perf_counter()
+        if stop:
+            raise Stopped(stop)
+
+
+def metric_names(names: Iterable[str]) -> list[str]:
+    """In the order of the columns of metrics.csv."""
+    return list(dict.fromkeys(("eval_return", *DIAGNOSTICS, *sorted(names))))

@@ -2,13 +2,18 @@
 
 from typing import Any, NamedTuple
 
+import flax.linen as nn
+import jax
+
 from equijax.algebra.images import ImageRep
+from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import make_env, observation_classes, observation_shape
+from equijax.envs.registry import describe_exception, make_env, observation_classes, observation_shape
 from equijax.errors import InputError
 from equijax.experiments.checking import declared_symmetry
 from equijax.experiments.config import TrainConfig
 from equijax.experiments.fleet import CPU_GROUP, Fleet
+from equijax.experiments.network_record import build_network, record_of_network
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
@@ -18,23 +23,27 @@ from equijax.ppo.training import PPO, make_ppo
 class Experiment(NamedTuple):
     config: TrainConfig
     symmetry: Symmetry | None
-    obs_shape: tuple[int, ...]
-    network: ActorCritic
+    record: dict[str, Any]
+    """What network.json holds."""
+    network: nn.Module
     ppo: PPO
+
+    @property
+    def title(self) -> str:
+        return f"{self.config.env}, {self.config.network}"
 
     def fleet(self, seeds: int) -> Fleet:
         """Seeds on the local devices. Convolutions fill a core's cache by themselves, and gain nothing from vmap."""
-        images = self.symmetry is not None and isinstance(self.symmetry.obs, ImageRep)
-        convolves = self.config.network == "cnn" or (images and self.config.network != "mlp")
-        return Fleet(seeds, cpu_group=1 if convolves and self.config.convolutions else CPU_GROUP)
+        config, images = self.config, self.symmetry is not None and isinstance(self.symmetry.obs, ImageRep)
+        convolves = config.network == "cnn" or (images and config.network != "mlp")
+        return Fleet(seeds, None, config.chunk_seeds, cpu_group=1 if convolves and config.convolutions else CPU_GROUP)
 
 
 def set_up(config: TrainConfig) -> Experiment:
     env, params = make_env(config.env, config.env_params)
-    symmetry, space = declared_symmetry(config, env, params), env.action_space(params)
-    obs_shape, obs_classes = observation_shape(env, params), observation_classes(env, params)
+    symmetry, space = declared_symmetry(config, env, params), describe_space(env.action_space(params))
     uses = {
-        f"--network {config.network}": config.network not in PLAIN_KINDS,
+        f"--network {config.network}": config.network not in PLAIN_KINDS and not config.has_factory,
         "--augment": config.augment != "off",
         "--mirror-loss": config.mirror_loss > 0,
     }
@@ -42,9 +51,10 @@ def set_up(config: TrainConfig) -> Experiment:
         flag = next(flag for flag, used in uses.items() if used)
         raise InputError(
             f"{flag} needs a symmetry, and none is known for {config.env}. Declare one with --symmetry FILE.toml, "
-            "or train a plain network with --network mlp alone."
+            "or train a plain network with --network mlp alone, or cnn for images."
         )
-    network = ActorCritic.from_config(config, symmetry, space, obs_ndim=len(obs_shape), obs_classes=obs_classes)
+    description = (config, symmetry, space, observation_shape(env, params), observation_classes(env, params))
+    network = build_network(*description)
     extras: dict[str, Any] = {}
     if symmetry is not None:
         extras["monitors"] = {"symmetry_error": symmetry_error(symmetry, space)}
@@ -52,4 +62,22 @@ def set_up(config: TrainConfig) -> Experiment:
             extras["augment"] = augmentation(symmetry, space, config.augment)
         if config.mirror_loss:
             extras["mirror_loss"] = mirror_loss(symmetry, space)
-    return Experiment(config, symmetry, obs_shape, network, make_ppo(env, params, network, config, **extras))
+    ppo = make_ppo(env, params, network, config, **extras)
+    if isinstance(network, ActorCritic) and config.network == "cnn":
+        network.rep_of_input(description[3])
+    if config.has_factory:
+        _try_one_update(config.network, ppo)
+    return Experiment(config, symmetry, record_of_network(*description), network, ppo)
+
+
+def _try_one_update(name: str, ppo: PPO) -> None:
+    """Trace a user's network, so that a fault in it is named without a traceback."""
+    try:
+        jax.eval_shape(lambda: ppo.step(ppo.init(jax.random.key(0))))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Training {name} failed with {describe_exception(error)}. "
+            "It must map a batch of observations to a distrax distribution and a value."
+        ) from error

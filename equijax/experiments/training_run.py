@@ -1,80 +1,110 @@
 """A run as the user sees it: from its settings, through a progress bar, to a table and a folder."""
 
+import contextlib
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from equijax.experiments.checking import BrokenSymmetryError, caveat_of, check_declared
-from equijax.experiments.config import TrainConfig
-from equijax.experiments.plots import plot_curve
-from equijax.experiments.run_folder import claim, write_result
-from equijax.experiments.runner import Result, Runner
-from equijax.experiments.setup import Experiment, set_up
+from equijax.errors import InputError
+from equijax.experiments import hosts
+from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.config import TrainConfig, resolve
+from equijax.experiments.folders import format_version, owned, read_json, write_json
+from equijax.experiments.result import Result
+from equijax.experiments.run_folder import LiveTables, write_finished
+from equijax.experiments.run_settings import saved_config, started
+from equijax.experiments.setup import set_up
+from equijax.experiments.statistics import percentile_text
+from equijax.experiments.supervision import plain_console, supervise
 
 
-def train_into(folder: Path, config: TrainConfig) -> Result:
-    """Train every seed, show the progress, and write the run folder."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    with claim(folder, config):
+def train(out: str | Path, **settings: Any) -> Result:
+    """`equijax train --out OUT` as a function. Settings are named like the flags, as in `num_envs=8`."""
+    folder, config = Path(out).expanduser(), resolve(**settings)
+    with holding(folder, config):
+        return train_in(folder, config)
+
+
+def resume(folder: str | Path, **settings: Any) -> Result:
+    """`equijax train --resume FOLDER` as a function. Any settings must be the run's own, or change no result."""
+    folder = Path(folder).expanduser()
+    config = saved_config(folder, **settings)
+    with holding(folder):
+        return train_in(folder, config)
+
+
+@contextlib.contextmanager
+def holding(folder: Path, new: TrainConfig | None = None) -> Iterator[None]:
+    """The first process takes the folder, and writes a new run's settings to it. The others wait for that."""
+    with contextlib.ExitStack() as stack:
+        with hosts.together():
+            if hosts.is_first():
+                stack.enter_context(owned(folder))
+                stack.enter_context(started(folder, new) if new else contextlib.nullcontext())
+        yield
+
+
+def train_in(folder: Path, config: TrainConfig) -> Result:
+    """Start or continue the run in a folder that is held for it."""
+    console, seeds = plain_console(), np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
+    with hosts.together():
+        if format_version(folder) == 1:
+            raise InputError(f"The run in {folder} is finished, so there is nothing to resume.")
         experiment = set_up(config)
-        if (config.symmetry or config.state_map) and not config.approximate:
-            _check_first(experiment, console)
-        if experiment.symmetry and (caveat := caveat_of(config)):
-            console.print(caveat)
-        fleet, title = experiment.fleet(config.seeds), f"{config.env}, {config.network}"
-        console.print(f"{title}: {config.seeds} × {config.updates * config.batch_size:,} steps on {fleet}")
-        columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=console, refresh_per_second=4) as progress:
-            bar = progress.add_task("compiling", total=None)
-            runner = Runner(experiment.ppo, fleet)
-            progress.reset(bar, total=1, description="training")
-
-            def report(fraction: float, returns: np.ndarray | None) -> None:
-                progress.update(bar, completed=fraction)
-                if returns is not None:
-                    progress.update(bar, description=f"median return {_percentile(returns, 50)}")
-
-            result = runner.run(config.seed, report)
-        write_result(folder, experiment, result)
-        plot_curve(folder / "curve.png", result.steps, result.metrics["eval_return"], title)
-    console.print(_summary(result))
-    if failed := result.failed_seeds:
-        listed = ", ".join(map(str, failed[:10])) + ", …" * (len(failed) > 10)
-        console.print(
-            f"{len(failed)} of {config.seeds} seeds turned non-finite and are left out of the table and the curve: "
-            f"{listed}. Try a lower --lr, and check the environment for NaN.",
-            style="bold red",
-        )
+        if (folder / "network.json").exists() and hosts.is_first():
+            _require_same_network(folder / "network.json", experiment.record)
+        elif hosts.is_first():
+            announce_symmetry(config, experiment.symmetry, experiment.ppo.simulator, console)
+            write_json(folder / "network.json", experiment.record)
+    hosts.require_agreement(zlib.crc32(repr(config.results_part()).encode()) // 2, "settings")
+    tables = LiveTables(folder, seeds) if hosts.is_first() else None
+    result = supervise(experiment, seeds, {}, folder / "checkpoint", console, tables)
+    with hosts.together():
+        if hosts.is_first() and not (folder / "summary.json").exists():
+            write_finished(folder, experiment, result)
+    _summarize(result, console)
     console.print(f"Run folder: {folder}")
     return result
 
 
-def _check_first(experiment: Experiment, console: Console) -> None:
-    simulator = experiment.ppo.simulator
-    report = check_declared(experiment.config, simulator.env, simulator.env_params)
-    if report.verdict == "fail":
-        raise BrokenSymmetryError(
-            f"the environment does not have this symmetry.\n{report}\n"
-            "Correct the file, or add --approximate if the symmetry is meant to hold only roughly."
+def _require_same_network(path: Path, record: dict[str, Any]) -> None:
+    saved = read_json(path)
+    if differing := [name for name in record if not _same(record[name], saved.get(name))]:
+        what = {"settings": "network"}.get(differing[0], differing[0])
+        raise InputError(
+            f"The run in {path.parent} was started with another {what}, as its {path.name} shows. "
+            "Put back the environment and the files that it started with, or start a new run with --out."
         )
-    console.print("The symmetry passes its check." if report else f"{report}\nTraining on it unconfirmed.")
 
 
-def _summary(result: Result) -> Table:
+def _same(ours: Any, saved: Any) -> bool:
+    """Up to the rounding of a symmetry's corrected matrices, which may differ between machines."""
+    if isinstance(ours, dict) and isinstance(saved, dict):
+        return all(_same(ours.get(key), value) for key, value in saved.items())
+    if isinstance(ours, list) and isinstance(saved, list):
+        return len(ours) == len(saved) and all(map(_same, ours, saved))
+    return ours == saved or (isinstance(ours, float) and isinstance(saved, float) and abs(ours - saved) < 1e-9)
+
+
+def _summarize(result: Result, console: Console) -> None:
     returns, seconds = result.final_returns, result.train_seconds[-1]
     table = Table(show_header=False)
-    table.add_row("Final return, median", _percentile(returns, 50))
-    table.add_row("  quartiles", f"{_percentile(returns, 25)} to {_percentile(returns, 75)}")
-    table.add_row("  worst seed", _percentile(returns, 0))
+    table.add_row("Final return, median", percentile_text(returns, 50))
+    table.add_row("  quartiles", f"{percentile_text(returns, 25)} to {percentile_text(returns, 75)}")
+    table.add_row("  worst seed", percentile_text(returns, 0))
     table.add_row("Parameters", f"{result.parameter_count:,}")
     table.add_row("Compilation", f"{result.compile_seconds:.1f} s")
     table.add_row("Training", f"{seconds:.1f} s, {result.steps[-1] * len(returns) / seconds:,.0f} steps/s")
-    return table
-
-
-def _percentile(returns: np.ndarray, percent: float) -> str:
-    finite = returns[np.isfinite(returns)]
-    return f"{np.percentile(finite, percent):.5g}" if len(finite) else "none"
+    console.print(table)
+    if failed := result.failed_seeds:
+        listed = ", ".join(map(str, failed[:10])) + ", …" * (len(failed) > 10)
+        console.print(
+            f"{len(failed)} of {len(returns)} seeds turned non-finite and are left out of the table and the curve: "
+            f"{listed}. Try a lower --lr, and check the environment for NaN.",
+            style="bold red",
+        )

@@ -5,6 +5,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import numpy as np
 from flax import nnx, traverse_util
 
 from equijax import nnx as nnx_layers
@@ -21,9 +22,15 @@ def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -
     Give an NNX model alone. With a Linen model, give what its `apply` takes: the call is only traced, to find
     the layers. Parameters of other layers are kept as they are.
     """
+    layers: dict[Path, Layer]
+    tied: dict[Path, Any] = {}  # NNX lists a shared parameter only once, so each layer is asked for its own
     if isinstance(model, nnx.Module):
         params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
-        layers = {path: node.layer for path, node in nnx.iter_graph(model) if isinstance(node, nnx_layers.Shell)}
+        shells = {path: node for path, node in nnx.iter_graph(model) if isinstance(node, nnx_layers.Shell)}
+        layers, tied = (
+            {p: node.layer for p, node in shells.items()},
+            {p: node.own_params() for p, node in shells.items()},
+        )
     elif isinstance(model, nn.Module) and isinstance(variables, Mapping) and "params" in variables and (args or kwargs):
         params, layers = variables["params"], _linen_layers(model, variables, args, kwargs)
     else:
@@ -32,13 +39,28 @@ def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -
         )
     flat = traverse_util.flatten_dict(params)
     for path, layer in layers.items():
-        if own := {name: flat.pop((*path, name)) for name in layer.parameters() if (*path, name) in flat}:
-            write_out = layer.plain_params
-            for _ in range(next(iter(own.values())).ndim - 1):  # an ensemble, or a stack of layers under scan
-                write_out = jax.vmap(write_out)
-            plain = traverse_util.flatten_dict(jax.jit(lambda own, write_out=write_out: write_out(own))(own))
-            flat |= {(*path, *inner): array for inner, array in plain.items()}
+        stored = tied.get(path) or {name: flat[*path, name] for name in layer.parameters() if (*path, name) in flat}
+        for name in stored:
+            flat.pop((*path, name), None)
+        flat |= {(*path, *inner): array for inner, array in _written_out(layer, stored).items()}
+    if missed := [path for path, array in flat.items() if str(path[-1]).endswith("kernel") and np.ndim(array) == 1]:
+        raise InputError(
+            f"{'/'.join(map(str, missed[0]))} holds coefficients of a layer that was not found. Pass method=... so "
+            "that the call reaches every layer, or export each part by itself. Layers in nnx.bridge cannot be found."
+        )
     return traverse_util.unflatten_dict(flat)
+
+
+def _written_out(layer: Layer, params: dict[str, Any]) -> dict[Path, Any]:
+    if not params:
+        return {}
+    leading = np.shape(next(iter(params.values())))[:-1]  # an ensemble, or a stack of layers under scan
+    if any(np.shape(array)[:-1] != leading for array in params.values()):
+        raise InputError("Stacked parameters must have the stack on their leading axes. Move it there first.")
+    write_out = layer.plain_params
+    for _ in leading:
+        write_out = jax.vmap(write_out)
+    return traverse_util.flatten_dict(jax.jit(lambda params: write_out(params))(params))
 
 
 def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> dict[Path, Layer]:
@@ -50,7 +72,7 @@ def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> d
         return call(*args, **kwargs)
 
     def trace() -> None:
-        with nn.intercept_methods(note):
+        with nn.intercept_methods(note), jax.disable_jit():  # a cached trace of nn.jit would hide its layers
             model.apply(variables, *args, **kwargs)
 
     jax.eval_shape(trace)

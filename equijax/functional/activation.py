@@ -65,6 +65,6 @@ def _commutes(function: Callable[[jax.Array], jax.Array], rep: Rep) -> bool:
         raise InputError("An activation must keep its input's shape, and use no traced value. Apply it yourself.")
     first, *others = np.split(np.asarray(y, float), len(moved) // len(x))
     with np.errstate(invalid="ignore"):
-        slack = 1e-4 * np.abs(first).max(axis=1, keepdims=True) + 1e-6
+        slack = 1e-4 * np.abs(np.nan_to_num(first, posinf=0, neginf=0)).max(axis=1, keepdims=True) + 1e-6
         pairs = zip(rep.group.generators, others, strict=True)
-        return not any((np.abs(other - rep.act(g, first)) > slack).any() for g, other in pairs)
+        return all(np.isclose(other, rep.act(g, first), 0, slack, equal_nan=True).all() for g, other in pairs)

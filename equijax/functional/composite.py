@@ -15,7 +15,10 @@ from equijax.functional.dense import Dense
 from equijax.functional.initializers import Initializer, InitName
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
 
-_UNIT_VARIANCE = jax.nn.initializers.variance_scaling(1.0, "fan_in", "normal")
+
+def unit_variance(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    """Unlike the closures that JAX's initialisers are, this can be pickled."""
+    return jax.random.normal(key, shape, dtype) / shape[0] ** 0.5
 
 
 class Composite(Layer, Numerics):
@@ -99,7 +102,7 @@ class GRUCell(Composite):
 
     rep_in: Rep
     rep_hidden: Rep
-    kernel_init: InitName | Initializer = _UNIT_VARIANCE
+    kernel_init: InitName | Initializer = unit_variance
 
     def validate(self) -> None:
         common_group(self.rep_in, self.rep_hidden)
@@ -116,10 +119,14 @@ class GRUCell(Composite):
 
     def initial_state(self, input_shape: tuple[int, ...]) -> jax.Array:
         """Zeros, for inputs of that shape."""
-        return jnp.zeros((*input_shape[:-1], self.rep_hidden.dim), self.dtype or self.param_dtype)
+        return jnp.zeros(
+            (*input_shape[:-1], self.rep_hidden.dim), self.dtype or jnp.promote_types(self.param_dtype, jnp.float32)
+        )
 
     def forward(self, params: Params, x: tuple[Any, Any]) -> jax.Array:
         """`x` is (state, input)."""
+        if not isinstance(x, tuple | list) or len(x) != 2:
+            raise InputError("A GRUCell's x is the pair (state, input). The first state is initial_state(input.shape).")
         state, inputs = x
         (dense_i, own_i), (dense_h, own_h) = self._with_params(params).values()
         reset, keep, new = jnp.split(dense_i.forward(own_i, inputs), 3, axis=-1)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.algebra.windows import Axis, Window
+from equijax.functional.costs import count_rows
 
 Method = Literal["native", "patches", "banded"]
 
@@ -26,7 +27,7 @@ def fastest_method(window: Window, shape: tuple[int, ...], channels_out: int) ->
         return "patches"
     if width >= _WIDE_KERNEL and max(rows, columns) <= 2 * width and not any(window.margins((rows, columns))[1]):
         # Here XLA's backward pass mostly multiplies zeros. A banded matrix takes a batch to repay its building.
-        return "banded" if math.prod(shape[:-3]) >= _BATCH_FOR_BANDED else "patches"
+        return "banded" if count_rows(shape[:-3]) >= _BATCH_FOR_BANDED else "patches"
     return "native"
 
 

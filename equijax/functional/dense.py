@@ -1,6 +1,5 @@
 """The equivariant dense layer."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -12,7 +11,7 @@ from equijax.algebra.basis import Basis, layer_basis, layer_bias_basis
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice
-from equijax.functional.costs import fourier_pays
+from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
 from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
 from equijax.functional.kernels import expand, expand_bands, expand_by_position
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
@@ -68,8 +67,8 @@ class Dense(Affine):
     def validate(self) -> None:
         require_bool("use_bias", self.use_bias)
         require_choice("method", self.method, ("auto", "full", "fourier"))
-        if self.method == "fourier" and self.space != "equivariant":
-            raise InputError(f'Only equivariant weights have bands. Use method="full" in the {self.space} space.')
+        if self.method == "fourier" and (obstacle := fourier_obstacle(self.bases()[0])):
+            raise InputError(f'The Fourier path cannot serve this layer: {obstacle}. Use method="auto".')
         if not callable(self.bias_init):
             raise InputError(f"bias_init must be a Flax initialiser, such as zeros, got {self.bias_init!r}.")
         if not self.parameters():
@@ -101,7 +100,7 @@ class Dense(Affine):
         if isinstance(x, list):
             return "fourier"
         self.rep_in.require_features(x.shape)
-        rows = math.prod(x.shape[:-1])
+        rows = count_rows(x.shape[:-1])
         if self.method == "fourier" or (self.method == "auto" and fourier_pays(self.bases()[0], rows)):
             return "fourier"
         # Either the kernel's columns or the output's must be put in order. Sort the smaller.

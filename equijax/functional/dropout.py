@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.algebra.representations import Rep, common_group
-from equijax.errors import require_number
+from equijax.errors import InputError, require_number
 from equijax.functional.layer import Layer, Params, as_floats
 from equijax.functional.planes import take
 
@@ -49,6 +49,8 @@ class Dropout(Layer):
         """`x`, with each block multiplied by what a plain dropout makes of a 1."""
         x = as_floats(x)
         self.rep.require_features(x.shape)
+        if any(not -x.ndim <= axis < x.ndim for axis in self.broadcast_dims):
+            raise InputError(f"broadcast_dims {self.broadcast_dims} names an axis that shape {x.shape} lacks.")
         shape = [*x.shape[:-1], self.rep.num_blocks]
         shared = [1 if {axis, axis - x.ndim} & set(self.broadcast_dims) else size for axis, size in enumerate(shape)]
         return x * take(jnp.broadcast_to(drop(jnp.ones(shared, x.dtype)), shape), self.rep.block_numbers)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from equijax.algebra.basis import Basis
 from equijax.errors import InputError, require_choice
@@ -36,7 +37,13 @@ def initial_coefficients(key: jax.Array, basis: Basis, initializer: Initializer,
     for number, (part, links) in enumerate(zip(basis.rep_out.parts, basis.links, strict=True)):
         if fan_in := (links[-1].stop - links[0].start) // part.channels:
             part_key = jax.random.fold_in(key, number) if number else key
-            pieces.append(initializer(part_key, (fan_in, part.channels), dtype).ravel() * math.sqrt(part.block.dim))
+            drawn = initializer(part_key, (fan_in, part.channels), dtype)
+            if not isinstance(drawn, jax.Array | np.ndarray):
+                raise InputError(
+                    f"An initialiser must return an array, got a {type(drawn).__name__}. Coefficients have no axes to "
+                    "partition: leave them replicated, and shard the batch or an ensemble."
+                )
+            pieces.append(drawn.ravel() * math.sqrt(part.block.dim))
     return jnp.concatenate(pieces)
 
 

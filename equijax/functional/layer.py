@@ -77,6 +77,11 @@ def as_floats(x: Any) -> jax.Array:
     return x.astype(jnp.result_type(x, 1.0))
 
 
+def widened(x: jax.Array) -> jax.Array:
+    """At least float32, for sums: in half precision they stall or overflow."""
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
 def hashable(value: Any) -> Any:
     """Lists, nested or not, as tuples."""
     value = value.tolist() if hasattr(value, "tolist") else value

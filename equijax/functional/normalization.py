@@ -11,7 +11,7 @@ from equijax.algebra.basis import layer_bias_basis
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError, require_bool, require_number
 from equijax.functional.kernels import expand
-from equijax.functional.layer import Layer, Numerics, Parameter, Params
+from equijax.functional.layer import Layer, Numerics, Parameter, Params, widened
 from equijax.functional.planes import take
 from equijax.functional.pooling import squared_norms
 
@@ -52,13 +52,13 @@ class LayerNorm(Layer, Numerics):
         x = jnp.asarray(x)
         self.rep.require_features(x.shape)
         dtype = self.computed_in(x, params)
-        x, centred = x.astype(jnp.promote_types(dtype, jnp.float32)), np.zeros(self.rep.dim, bool)
+        x, centred = widened(x.astype(jnp.result_type(x, dtype))), np.zeros(self.rep.dim, bool)
         for block, features in self.rep.parts:
             centred[features] = block.only_permutes
         if centred.any():
-            mask = jnp.broadcast_to(centred, x.shape)
-            x = jnp.where(mask, x - x.mean(axis=-1, keepdims=True, where=mask), x)
-        squares = x**2 if all(block.steps for block, _ in self.rep.parts) else squared_norms(self.rep, x)
+            mask = jnp.broadcast_to(jnp.asarray(centred, x.dtype), x.shape)
+            x = x - mask * (mask * x).sum(axis=-1, keepdims=True) / int(centred.sum())
+        squares = jnp.abs(x) ** 2 if all(block.steps for block, _ in self.rep.parts) else squared_norms(self.rep, x)
         y = x * jax.lax.rsqrt(squares.sum(axis=-1, keepdims=True) / self.rep.dim + self.epsilon)
         rows = {name: jnp.broadcast_to(row, y.shape) for name, row in self._rows(params).items()}
         return (y * rows.get("scale", 1) + rows.get("bias", 0)).astype(dtype)

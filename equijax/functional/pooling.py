@@ -13,7 +13,7 @@ from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
 from equijax.functional.conv import require_images
 from equijax.functional.convolution import pad
-from equijax.functional.layer import Layer, Params, as_floats, hashable
+from equijax.functional.layer import Layer, Params, as_floats, hashable, widened
 from equijax.functional.planes import by_part, take
 
 Reduction = Literal["max", "mean"]
@@ -62,7 +62,8 @@ class Pool(Layer):
         size, strides = ((1,) * (x.ndim - 3) + pair + (1,) for pair in (window.size, window.strides))
         if self.reduce == "max":
             return jax.lax.reduce_window(pad(x, window, -np.inf), -np.inf, jax.lax.max, size, strides, "VALID")
-        return jax.lax.reduce_window(pad(x, window), 0.0, jax.lax.add, size, strides, "VALID") / int(np.prod(size))
+        sums = jax.lax.reduce_window(pad(widened(x), window), 0.0, jax.lax.add, size, strides, "VALID")
+        return (sums / int(np.prod(size))).astype(x.dtype)
 
 
 @dataclass(unsafe_hash=True)
@@ -116,12 +117,12 @@ class GroupPool(Layer):
         x = as_floats(x)
         self.rep.require_features(x.shape)
         if self.reduce == "norm":
-            squares = squared_norms(self.rep, x)
+            squares = squared_norms(self.rep, widened(x))
             pooled = jnp.where(squares == 0, 0, jnp.sqrt(jnp.where(squares == 0, 1, squares)))  # a finite gradient at 0
         else:
             pooled = jnp.concatenate([getattr(copies, self.reduce)(axis=-1) for copies in by_part(self.rep, x)], -1)
         firsts = np.concatenate([part.features[:, 0] for part in self.rep.parts])
-        return take(pooled, np.argsort(firsts))
+        return take(pooled, np.argsort(firsts)).astype(x.dtype)
 
 
 @dataclass(unsafe_hash=True)
@@ -153,7 +154,7 @@ def squared_norms(rep: Rep, x: jax.Array) -> jax.Array:
     for (block, _), copies in zip(rep.parts, by_part(rep, x), strict=True):
         if not block.steps:
             copies = jnp.matmul(copies, jnp.asarray(block.orthogonalizer(), x.dtype), precision="highest")
-        squares.append((copies**2).sum(axis=-1))
+        squares.append((jnp.abs(copies) ** 2).sum(axis=-1))
     return jnp.concatenate(squares, axis=-1)
 
 

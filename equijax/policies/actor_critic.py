@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import distrax
 import flax.linen as nn
@@ -15,7 +15,7 @@ from equijax.algebra.representations import Rep, plain
 from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
 from equijax.algebra.symmetry import Symmetry
-from equijax.errors import InputError, require_integer
+from equijax.errors import InputError, require_choice, require_integer
 from equijax.functional.layer import hashable
 from equijax.linen.module import Module
 from equijax.policies.actions import ActionMap
@@ -50,13 +50,14 @@ class ActorCritic(Module):
         action_space: The environment's, as from `env.action_space(params)`.
         kernel_init: The constructor also takes it as `init`.
         obs_ndim: How many trailing axes make one observation. By default an `ImageRep` decides; without one it is
-            3 for `cnn`, and otherwise 1. Unless the network is convolutional, they are flattened.
+            3 for `cnn`, which needs 2 for images without a channel axis, and otherwise 1.
+            Unless the network is convolutional, they are flattened.
         obs_classes: If not 0, each observation is instead one index below this, and is made one-hot.
     """
 
     symmetry: Symmetry | None
     action_space: Any
-    kind: Kind = NetworkConfig.network
+    kind: Kind = "equivariant"
     hidden: Sequence[int] = NetworkConfig.hidden
     activation: Activation = NetworkConfig.activation
     kernel_init: Init = NetworkConfig.init
@@ -77,6 +78,7 @@ class ActorCritic(Module):
     def __post_init__(self) -> None:
         # Hashable by content, so that an equal network reuses what was compiled.
         self.action_space = describe_space(self.action_space)
+        require_choice("kind", self.kind, get_args(Kind))
         self.hidden = tuple(self.hidden) if isinstance(self.hidden, Iterable) else self.hidden
         self.kernels, self.strides = hashable((self.kernels, self.strides))
         self.padding = self.padding.lower() if isinstance(self.padding, str) else self.padding  # type: ignore[assignment]
@@ -135,7 +137,7 @@ class ActorCritic(Module):
             if len(shape) not in (2, 3):
                 raise InputError(
                     "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
-                    f"observation has shape {shape}. Use mlp, or set obs_ndim."
+                    f"observation has shape {shape}. Use the mlp network."
                 )
             return ImageRep(plain(2), plain(math.prod(shape[2:])), (shape[0], shape[1]))
         if self.symmetry is None or self.kind == "mlp":
@@ -152,7 +154,7 @@ class ActorCritic(Module):
     @nn.nowrap
     def _ndim_of_one(self, shape: tuple[int, ...]) -> int:
         declared, ndim = self.symmetry and self.symmetry.obs, 1 if self.obs_classes else self.obs_ndim
-        if isinstance(declared, ImageRep) and (ndim is None or self.kind not in PLAIN_KINDS):
+        if isinstance(declared, ImageRep) and (ndim is None or self.kind != "mlp"):
             return len(shape) - len(declared.leading_shape(shape))
         return min(len(shape), (3 if self.kind == "cnn" else 1) if ndim is None else ndim)
 

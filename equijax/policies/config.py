@@ -24,8 +24,8 @@ PLAIN_KINDS = ("mlp", "cnn")
 class NetworkConfig:
     """The arguments of `ActorCritic`, as the command line and the run folder spell them."""
 
-    network: Kind = "equivariant"
-    """averaged is an mlp or cnn averaged over the group. nullspace and random are the paper's ablations."""
+    network: str = "equivariant"
+    """equivariant, mlp, cnn, averaged (over the group), the ablations nullspace and random, or module:factory."""
     hidden: tuple[int, ...] = (32, 32)
     """Per hidden layer: channels of the regular representation, or plain units for mlp, cnn and averaged."""
     activation: Activation = "tanh"
@@ -57,7 +57,9 @@ class NetworkConfig:
     """What follows the last convolution. flatten keeps positions; max and mean pool over the whole image."""
 
     def __post_init__(self) -> None:
-        options = {"network": Kind, "activation": Activation, "init": Init, "trunk": Trunk, "mean": Mean, "std": Std}
+        if not self.has_factory:
+            require_choice("network", self.network, get_args(Kind))
+        options = {"activation": Activation, "init": Init, "trunk": Trunk, "mean": Mean, "std": Std}
         for name, choices in (options | {"padding": Padding, "pool": Pooling}).items():
             require_choice(name, getattr(self, name), get_args(choices))
         _require_list("hidden", "width", self.hidden, "[32, 32]", MAX_WIDTH)
@@ -77,6 +79,11 @@ class NetworkConfig:
         require_bool("squash", self.squash)
         require_number("policy_gain", self.policy_gain, 0)
         require_number("initial_std", self.initial_std, 0, strict=True)
+
+    @property
+    def has_factory(self) -> bool:
+        """Whether the network is a user's own."""
+        return isinstance(self.network, str) and ":" in self.network
 
     @property
     def convolutions(self) -> list[tuple[int, int, int]]:

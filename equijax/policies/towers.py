@@ -1,7 +1,6 @@
 """Hidden layers, and the choice between a plain dense layer and one built on a basis."""
 
 import itertools
-import math
 from typing import Any
 
 import flax.linen as nn
@@ -12,7 +11,7 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep, regular
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
-from equijax.functional.costs import fourier_pays
+from equijax.functional.costs import count_rows, fourier_pays
 from equijax.functional.initializers import InitName, named_initializer
 from equijax.functional.planes import Features, to_planes
 from equijax.functional.products import matmul
@@ -51,7 +50,7 @@ class Tower(nn.Module):
                 obs, rep, positional = jax.lax.collapse(obs, -3), rep.flat, True
             else:
                 obs, rep = GlobalPool(rep.channels, config.pool)(obs), rep.channels
-        layers, rows = list(itertools.pairwise([rep, *hidden])), math.prod(obs.shape[:-1])
+        layers, rows = list(itertools.pairwise([rep, *hidden])), count_rows(obs.shape[:-1])
         paying = [fourier_pays(layer_basis(*layer, self.space), rows, in_planes=True) for layer in layers]
         # Planes spare the layers their conversions. A flattened image costs more to sort into them than that saves.
         first_planar = (paying.index(True) if positional else 0) if any(paying) else None

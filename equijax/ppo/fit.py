@@ -14,7 +14,8 @@ def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Dist
         raise InputError(
             f"For observations of shape {obs.shape}, the network gave a value of shape {value.shape} and "
             f"a distribution with batch shape {distribution.batch_shape}; both must be ({len(obs)},). "
-            "Squeeze the value, wrap per-axis distributions in distrax.Independent, or set ActorCritic's obs_ndim."
+            f"Give ActorCritic obs_ndim={obs.ndim - 1}. In a network of your own, squeeze the value, and wrap "
+            "per-axis distributions in distrax.Independent."
         )
     space, choices = simulator.env.action_space(simulator.env_params), getattr(distribution, "num_categories", None)
     if hasattr(space, "n"):

@@ -6,7 +6,10 @@ from typing import Any
 import distrax
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
+
+from equijax.errors import InputError
 
 
 @struct.dataclass
@@ -27,7 +30,7 @@ class Policy:
 
     def __call__(self, obs: jax.Array) -> distrax.Distribution:
         """The distribution of actions, before any squashing or clipping."""
-        return self.network.apply(self.variables, obs)[0]
+        return self.network.apply(self.variables, self._as_trained(obs))[0]
 
     @jax.jit
     def act(self, obs: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -37,7 +40,17 @@ class Policy:
     @jax.jit
     def value(self, obs: jax.Array) -> jax.Array:
         """The expected discounted return, in the environment's reward units."""
-        return self.network.apply(self.variables, obs)[1] * self.value_scale
+        return self.network.apply(self.variables, self._as_trained(obs))[1] * self.value_scale
+
+    def _as_trained(self, obs: Any) -> Any:
+        """Images with or without the axis of a lone channel. A convolution would take any shape, and misread it."""
+        shape, own = np.shape(obs), self.obs_shape
+        if len(own) not in (2, 3) or shape[-len(own) :] == own:
+            return obs
+        other = (*own, 1) if len(own) == 2 else own[:2] if own[2] == 1 else own
+        if shape[-len(other) :] != other:
+            raise InputError(f"Expected observations whose shape ends in {own}, got shape {shape}.")
+        return jnp.reshape(jnp.asarray(obs), (*shape[: -len(other)], *own))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +62,18 @@ class ClippedActions:
     def __call__(self, sample: jax.Array) -> jax.Array:
         if not hasattr(self.space, "low"):
             return sample
-        return jnp.clip(sample, *(jnp.broadcast_to(bound, sample.shape) for bound in (self.space.low, self.space.high)))
+        bounds = (jnp.asarray(bound) for bound in (self.space.low, self.space.high))
+        shaped = (
+            bound.reshape(self.space.shape) if bound.size == np.prod(self.space.shape) else bound for bound in bounds
+        )
+        return jnp.clip(sample, *(jnp.broadcast_to(bound, sample.shape) for bound in shaped))
 
     def act(self, distribution: distrax.Distribution, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         sample = distribution.sample(seed=key)
         return self(sample), distribution.log_prob(sample)
+
+
+def actions_of(network: Any, space: Any) -> Any:
+    """The network's own map from samples to actions if it has one, and otherwise clipping."""
+    own = getattr(network, "actions", None)
+    return own if hasattr(own, "act") else ClippedActions(space)

@@ -43,6 +43,8 @@ class Simulator:
     network: Any
     actions: Any
     """Called on samples, it gives the environment's actions."""
+    greedy: bool = False
+    """Whether to take the distribution's mode in place of a sample."""
 
     def reset(self, key: jax.Array, num_envs: int) -> Position:
         position = jax.vmap(lambda key: self.env.reset(key, self.env_params))(jax.random.split(key, num_envs))
@@ -62,7 +64,7 @@ class Simulator:
         def step(position: Position, drawn: Any) -> tuple[Position, Transition]:
             noise, keys, fresh = drawn
             distribution, _ = self.network.apply({**variables, **expanded}, position.obs)
-            sample = sample_with(distribution, noise)
+            sample = distribution.mode() if self.greedy else sample_with(distribution, noise)
             following, *outcome = jax.vmap(self._step)(keys, position.env_state, self.actions(sample), fresh)
             return following, Transition(position.obs, sample, distribution.log_prob(sample), *outcome)
 

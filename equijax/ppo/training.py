@@ -18,7 +18,7 @@ from equijax.ppo.evaluation import episode_returns
 from equijax.ppo.fit import require_fit
 from equijax.ppo.learning import initial_optimizer_state, learn
 from equijax.ppo.losses import Batch, Terms, ppo_loss
-from equijax.ppo.policy import ClippedActions, Policy
+from equijax.ppo.policy import Policy, actions_of
 from equijax.ppo.rollout import Position, Simulator, Transition
 
 Metrics = dict[str, jax.Array]
@@ -204,8 +204,7 @@ def make_ppo(
         raise InputError(f"config must be a PPOConfig, got a {type(config).__name__}.")
     if config.mirror_loss and mirror_loss is None:
         raise InputError(_NO_MIRROR_LOSS)
-    own = getattr(network, "actions", None)
-    actions = actions or (own if hasattr(own, "act") else ClippedActions(env.action_space(env_params)))
+    actions = actions or actions_of(network, env.action_space(env_params))
     return PPO(Simulator(env, env_params, network, actions), config, augment, mirror_loss, monitors or {})
 
 

@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 
 import equijax as ej
-from equijax.envs.symmetry_file import write_symmetry
-from examples import REFLECTION, SIGN
 
 
 @pytest.fixture
@@ -31,19 +29,6 @@ def test_spellings_of_one_symmetry(read, text):
 def test_signs_apply_after_the_permutation(read):
     symmetry = read("[[generator]]\nobs_permutation = [1, 2, 0]\nobs_signs = [1, 1, -1]")
     assert symmetry.obs.act(1, np.array([10, 20, 30])).tolist() == [20, 30, -10]
-
-
-@pytest.mark.parametrize(
-    ("env", "symmetry"),
-    [
-        ("Reacher-misc", ej.symmetry_of("Reacher-misc", full=True)),
-        ("Snake-misc", ej.symmetry_of("Snake-misc")),
-        ("MountainCarContinuous-v0", ej.Symmetry(REFLECTION, SIGN)),
-    ],
-)
-def test_what_is_written_reads_back(tmp_path, env, symmetry):
-    write_symmetry(tmp_path / "symmetry.toml", symmetry)
-    assert ej.read_symmetry(tmp_path / "symmetry.toml", *gymnax.make(env)) == symmetry
 
 
 @pytest.mark.parametrize(

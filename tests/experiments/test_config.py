@@ -51,6 +51,7 @@ def test_a_malformed_file_names_its_fault(tmp_path, text, message):
 def test_a_presets_convolutions_yield_to_fewer_layers():
     assert resolve(env="PredatorPrey-v0", hidden=(4,)).convolutions == [(4, 7, 2)]
     assert resolve(env="PredatorPrey-v0", kernels=()).convolutions == []
+    assert resolve(env="PredatorPrey-v0", kernels=None).kernels == (3, 3)
 
 
 def test_networks_on_flattened_images_take_the_general_preset(tmp_path):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import equijax as ej
+from equijax.experiments import programs
 from equijax.experiments.config import resolve
 from equijax.experiments.fleet import Fleet
-from equijax.experiments.runner import Runner
+from equijax.experiments.runner import Run
 from equijax.experiments.setup import set_up
-from equijax.experiments.training_run import train_into
 from probes import Probe, ProbeState
 
 
@@ -20,26 +20,48 @@ from probes import Probe, ProbeState
 def test_a_fleet_returns_each_seed_once_in_order(seeds, max_group):
     fleet = Fleet(seeds, max_group=max_group)
     scale = fleet.jit(lambda seed, factor: {"scaled": seed * factor})
-    gathered = fleet.gather([scale(wave, 3) for wave in fleet.scatter(np.arange(seeds))])
+    gathered = fleet.gather([scale(wave, (3,)) for wave in fleet.scatter(np.arange(seeds))])
     assert gathered["scaled"].tolist() == list(range(0, 3 * seeds, 3))
 
 
-def test_a_seed_depends_on_its_number_alone():
+def test_a_seed_depends_on_its_number_and_its_rates_alone():
     ppo = set_up(resolve(steps=384, eval_every=256, hidden=(4,))).ppo
-    result = Runner(ppo, Fleet(5, max_group=2)).run(first_seed=10)
-    state, metrics = jax.jit(ppo.train)(jax.random.key(14))
+    result = ej.run_seeds(ppo, [10, 11, 14, 13, 14], {"lr": [0.003, 0.003, 0.001, 0.003, 0.01]}, chunk_seeds=2)
+    state, metrics = jax.jit(ppo.train)(jax.random.key(14), {"lr": np.float32(0.01)})
     for name, values in result.metrics.items():
         np.testing.assert_allclose(values[4], metrics[name], rtol=0.02, atol=1e-3, err_msg=name)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a[4], b, atol=1e-3), result.states.params, state.params)
     assert len(set(result.final_returns)) == 5
 
 
+def test_the_accelerator_path_takes_all_seeds_at_once_or_as_many_as_fit(monkeypatch):
+    """On one CPU device, which stands in for a GPU of a given memory."""
+    env = Probe(lambda state, action: 1.0 * action)
+    network = ej.ActorCritic(None, env.action_space(None), kind="mlp", hidden=(16,))
+    ppo, seeds = ej.make_ppo(env, None, network, ej.PPOConfig(steps=256, epochs=1)), np.arange(24)
+    monkeypatch.setattr(Fleet, "on_cpu", False)
+
+    def run(memory):
+        monkeypatch.setattr(programs, "_device_bytes", lambda *_: memory)
+        compiled = programs.Programs(ppo, Fleet(len(seeds), jax.devices()[:1]))
+        assert "callback" not in compiled.advance.as_text()
+        return compiled, Run(compiled, seeds, {})
+
+    (roomy, whole), scratch = (first := run(2**40)), first[0].advance.memory_analysis().temp_size_in_bytes
+    tight, chunked = run(scratch / 2)
+    assert (roomy.fleet.waves, roomy.fleet.group) == (1, 24) and tight.fleet.waves > 1
+    jax.tree.map(
+        lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), whole.finish().states, chunked.finish().states
+    )
+    assert isinstance(whole.waves[0].state.key, jax.Array) and isinstance(chunked.waves[0].state.key, np.ndarray)
+
+
 def test_a_program_with_many_constants_compiles_for_two_devices():
     """With the constants as arguments of shard_map, this one crashed XLA."""
     experiment = set_up(resolve(env="SpaceInvaders-MinAtar", network="mlp", hidden=()))
     fleet = experiment.fleet(2)
-    wave = fleet.jit(lambda seed: experiment.ppo.init(jax.random.key(seed)))(fleet.scatter(np.arange(2))[0])
-    assert (np.array(fleet.jit(experiment.ppo.evaluate)(wave, 16)["eval_return"]) > 0).all()
+    wave = fleet.jit(lambda seed: experiment.ppo.init(jax.random.key(seed)))(fleet.scatter(np.arange(2))[0], ())
+    assert (np.array(fleet.jit(experiment.ppo.evaluate)(wave, (16,))["eval_return"]) > 0).all()
 
 
 def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):
@@ -52,7 +74,7 @@ def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):
 
     gymnax.register("Unlucky", lambda: Unlucky(lambda state, action: state.side))
     sizes = {"steps": 64, "num_envs": 4, "rollout_steps": 16, "final_eval_episodes": 16}
-    train_into(tmp_path, resolve(env="Unlucky", network="mlp", hidden=(), seeds=12, **sizes))
+    ej.train(tmp_path, env="Unlucky", network="mlp", hidden=(), seeds=12, **sizes)
     summary = json.loads((tmp_path / "summary.json").read_text())
     failed = summary["failed_seeds"]
     assert 0 < len(failed) < 12
@@ -66,7 +88,7 @@ def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):
 
 def test_a_run_beyond_the_memory_is_refused_and_leaves_nothing(tmp_path):
     with pytest.raises(ej.InputError, match="GiB of memory"):
-        train_into(tmp_path / "run", resolve(network="mlp", hidden=(2048, 2048), seeds=1_000_000))
+        ej.train(tmp_path / "run", network="mlp", hidden=(2048, 2048), seeds=1_000_000)
     assert not list(tmp_path.iterdir())
 
 
@@ -79,5 +101,6 @@ def test_a_state_with_a_typed_key_and_an_empty_array_is_saved(tmp_path):
             return jnp.zeros(2)
 
     gymnax.register("Cluttered", lambda: Cluttered(lambda state, action: 1.0))
-    train_into(tmp_path, resolve(env="Cluttered", network="mlp", hidden=(), seeds=2, steps=1))
+    first = ej.train(tmp_path, env="Cluttered", network="mlp", hidden=(), seeds=2, steps=1)
+    jax.tree.map(np.testing.assert_array_equal, ej.resume(tmp_path).states, first.states)
     assert ej.load_policy(tmp_path, 1).value(jnp.zeros(2)) > 0

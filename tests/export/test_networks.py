@@ -56,3 +56,18 @@ def test_an_ensemble_of_mlps_in_bfloat16(tmp_path):
     np.testing.assert_allclose(
         np.maximum(X[0, 0] @ arrays["Dense_0.kernel"], 0) @ arrays["Dense_1.kernel"], y, atol=1e-5
     )
+
+
+def test_coefficients_are_never_passed_off_as_kernels():
+    class Two(nn.Module):
+        def setup(self):
+            self.used, self.unused = nn.jit(ej.linen.Dense)(TURN, HIDDEN), ej.linen.Dense(TURN, HIDDEN)
+
+        def __call__(self, x, both=False):
+            return self.used(x) + (self.unused(x) if both else 0)
+
+    variables = Two().init(jax.random.key(0), X, True)
+    Two().apply(variables, X, True)
+    assert [own["kernel"].shape for own in ej.plain_params(Two(), variables, X, True).values()] == [(2, 8)] * 2
+    with pytest.raises(ej.InputError, match="unused/kernel holds coefficients"):
+        ej.plain_params(Two(), variables, X)

@@ -59,3 +59,18 @@ def test_a_wide_layer_takes_the_fourier_path_by_itself(group):
     layer = Dense(rep, rep)
     program = jax.jit(layer.forward).lower(jax.eval_shape(layer.init_params, jax.random.key(0)), x)
     assert program.cost_analysis()["flops"] < 0.51 * 2 * 1024 * rep.dim**2
+
+
+def test_skewed_matrices_keep_to_the_accurate_path():
+    skew = np.array([[1, 100], [0, 1]])
+    rep = 64 * ej.Rep.from_generators(C4, [skew @ [[0, -1], [1, 0]] @ np.linalg.inv(skew)]) + 64 * ej.regular(C4)
+    assert Dense(rep, rep).method_for(np.zeros((512, rep.dim))) == "full"
+    with pytest.raises(ej.InputError, match="far from orthogonal"):
+        Dense(rep, rep, method="fourier")
+
+
+def test_a_symbolic_batch_can_be_exported():
+    layer, x = Dense(64 * SWAP, 64 * SWAP), normal(3, 128)
+    batch = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows, 128"), np.float32)
+    apply = jax.jit(lambda x: layer.forward(random_params(layer), x))
+    np.testing.assert_allclose(jax.export.export(apply)(batch).call(x), apply(x), atol=1e-4)

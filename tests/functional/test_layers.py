@@ -25,6 +25,7 @@ KEY, THIRD = jax.random.key(0), ej.Rep.from_generators(C3, [rotation(2 * np.pi /
         (THIRD, jnp.tanh, False),
         (SIGN, lambda x: jnp.clip(x, -6, 7), False),
         (SWAP, jnp.exp, True),
+        (8 * TURN, jnp.sqrt, False),
         (SWAP, lambda x: x.cumsum(axis=-1), False),
         (THIRD, lambda x: x * jnp.tanh(jnp.linalg.norm(x, axis=-1, keepdims=True)), True),
     ],

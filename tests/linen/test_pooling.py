@@ -50,3 +50,8 @@ def test_pooling_over_the_group_is_invariant_with_a_gradient_at_zero(rep, reduce
 def test_what_would_break_the_symmetry_is_refused(make, message):
     with pytest.raises(ej.InputError, match=message):
         make()
+
+
+def test_half_precision_sums_neither_stall_nor_overflow():
+    assert Pool(ej.trivial(C4), TURN, 21, reduce="mean").apply({}, np.ones((21, 21, 1), jax.numpy.bfloat16)).item() == 1
+    assert GroupPool(TURN, "norm").apply({}, np.float16([300, 400])).item() == 500

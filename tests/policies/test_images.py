@@ -106,3 +106,11 @@ def test_bad_geometry_is_refused(symmetry, options, shape, message):
     with pytest.raises(ej.InputError, match=message):
         network = ej.ActorCritic(symmetry, Discrete(symmetry.action.dim if symmetry else 2), **options)
         jax.eval_shape(network.init, jax.random.key(0), np.ones(shape))
+
+
+def test_a_policy_takes_a_lone_channel_either_way_and_no_other_shape():
+    network, obs = ej.ActorCritic(None, Discrete(3), kind="cnn", hidden=(2,), pool="max", obs_ndim=2), normal(7, 10, 5)
+    policy = ej.Policy(network, network.actions, random_variables(network, obs), 1.0, (10, 5))
+    np.testing.assert_array_equal(policy.value(obs[..., None]), policy.value(obs))
+    with pytest.raises(ej.InputError, match=r"ends in \(10, 5\)"):
+        policy.value(obs.swapaxes(1, 2))

@@ -1,0 +1,40 @@
+"""The command line: flags in, exit status out. Nothing heavy is imported until the flags are valid."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from equijax.cli.common import BAD_INPUT, FAILED, INTERRUPTED
+from equijax.errors import InputError, RunError
+
+COMMANDS = {
+    "train": "Train many seeds and write a run folder, or resume one.",
+    "sweep": "Train every combination of some settings, and confirm the best.",
+    "compare": "Compare run folders by their learning curves.",
+    "eval": "Evaluate a saved policy, and draw one of its episodes.",
+    "export": "Write a saved policy to a safetensors file.",
+    "check": "Check a symmetry against the real environment.",
+    "envs": "List the environments, their groups and their tuned presets.",
+}
+_ALIASES = {"--env_id": "--env", "--fcs": "--hidden", "--gain_type": "--init"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="equijax", description="Symmetry in reinforcement learning.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, description in COMMANDS.items():
+        commands.add_parser(name, help=description)
+    name = parser.parse_args(arguments[:1]).command
+    flags = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments[1:]]
+    try:
+        return import_module(f"equijax.cli.{name}").run(flags)
+    except (InputError, RunError) as error:
+        print(f"equijax {name}: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt as stop:
+        print(f"equijax {name}: interrupted.", *getattr(stop, "__notes__", ()), file=sys.stderr)
+        return getattr(stop, "exit_status", INTERRUPTED)

@@ -1,0 +1,35 @@
+"""equijax check."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tyro
+
+from equijax.cli.common import CANNOT_TELL, DONE, FAILED, start_jax
+from equijax.errors import require_integer
+from equijax.experiments.config import EnvConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags(EnvConfig):
+    """Check a symmetry against paired steps of the real environment.
+
+    The exit status is 0 if it passes, 1 if it fails, and 3 if the check cannot tell.
+    """
+
+    seed: int = 0
+    """Chooses the states that are compared."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    flags = tyro.cli(Flags, args=arguments, prog="equijax check")
+    require_integer("seed", flags.seed, least=0)
+    start_jax()
+    from equijax.envs.registry import make_env
+    from equijax.experiments.checking import caveat_of, check_declared
+
+    report = check_declared(flags, *make_env(flags.env, flags.env_params), flags.seed)
+    print(report)
+    if caveat := caveat_of(flags):
+        print(caveat)
+    return {"pass": DONE, "fail": FAILED, "cannot tell": CANNOT_TELL}[report.verdict]

@@ -1,0 +1,47 @@
+"""equijax eval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from equijax.cli.common import DONE, start_jax
+from equijax.errors import InputError, require_integer
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Evaluate a saved policy on fresh episodes, and write a GIF of one."""
+
+    run: tyro.conf.Positional[Path]
+    """The run folder."""
+    seed: int | None = None
+    """Whose policy; the run's first seed if None."""
+    episodes: int = 128
+    """How many to average."""
+    greedy: bool = False
+    """Take the most likely action, not a sample. Where actions tie, that breaks the symmetry."""
+    gif: Path | None = None
+    """Where the GIF goes; into the run folder if None."""
+    draw: bool = True
+    """Whether to write it."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    flags = tyro.cli(Flags, args=arguments, prog="equijax eval")
+    require_integer("episodes", flags.episodes, most=10**6)
+    if flags.gif and flags.gif.suffix.lower() != ".gif":
+        raise InputError(f"--gif must end in .gif, got {flags.gif}.")
+    start_jax()
+    from equijax.experiments.watching import watch
+
+    watch(
+        flags.run.expanduser(),
+        flags.seed,
+        flags.episodes,
+        flags.greedy,
+        flags.gif and flags.gif.expanduser(),
+        flags.draw,
+    )
+    return DONE

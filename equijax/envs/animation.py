@@ -1,0 +1,77 @@
+"""An episode as a GIF: from its observations if they are images, and otherwise through gymnax."""
+
+import io
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from PIL import Image
+
+from equijax.envs.registry import observation_shape
+
+DRAWN_BY_GYMNAX = (
+    *("Acrobot-v1", "CartPole-v1", "Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0"),
+    *("PointRobot-misc", "MetaMaze-misc", "FourRooms-misc"),
+)
+"""Besides those that observe images. For any other, its visualiser would write blank frames."""
+
+_SIDE = 320
+_MOST_DRAWN_STATES = 100
+
+
+class Episode(NamedTuple):
+    obs: np.ndarray
+    """From the first observation to the last."""
+    state: Callable[[int], Any]
+    """The state before a step. The one after the last step is lost to the reset."""
+    returns: np.ndarray
+    """So far, at each observation."""
+
+
+def gif_of(env: Any, params: Any, play: Callable[[], Episode]) -> bytes | None:
+    """The file's content, or None if there is nothing to show."""
+    shape = observation_shape(env, params)
+    if len(shape) in (2, 3) and min(shape[:2]) > 1:
+        return _from_images(play().obs)
+    return _from_gymnax(env, params, play()) if getattr(env, "name", None) in DRAWN_BY_GYMNAX else None
+
+
+def _from_images(obs: np.ndarray) -> bytes | None:
+    """One channel is grey. Of several, each pixel takes the colour of its last brightest one."""
+    values = np.nan_to_num(obs.astype(float).reshape(*obs.shape[:3], -1))
+    if not np.ptp(values, axis=(1, 2)).any():
+        return None
+    values = ((values - values.min()) / np.ptp(values))[..., ::-1]
+    channels = values.shape[-1]
+    colours = matplotlib.colormaps["tab10"](np.arange(channels)[::-1] % 10)[:, :3] if channels > 1 else np.ones((1, 3))
+    pixels = (255 * values.max(axis=-1, keepdims=True) * colours[values.argmax(axis=-1)]).astype(np.uint8)
+    zoom = max(1, _SIDE // max(obs.shape[1:3]))
+    first, *others = (Image.fromarray(frame.repeat(zoom, 0).repeat(zoom, 1)) for frame in pixels)
+    content = io.BytesIO()
+    first.save(content, "GIF", save_all=True, append_images=others, duration=400 if len(obs) < 30 else 100, loop=0)
+    return content.getvalue()
+
+
+def _from_gymnax(env: Any, params: Any, episode: Episode) -> bytes:
+    # Both draw into memory, and need no display.
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    matplotlib.use("Agg")
+    from gymnax.visualize import Visualizer
+
+    steps = len(episode.obs) - 1
+    shown = range(0, steps, math.ceil(steps / _MOST_DRAWN_STATES))
+
+    class Titled(Visualizer):
+        def update(self, frame: int) -> None:
+            super().update(frame)
+            self.ax.set_title(f"{env.name}: step {shown[frame]}, return {episode.returns[shown[frame]]:.4g}")
+
+    with tempfile.TemporaryDirectory() as folder:
+        Titled(env, params, [episode.state(step) for step in shown]).animate(str(path := Path(folder, "episode.gif")))
+        return path.read_bytes()

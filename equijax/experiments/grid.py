@@ -1,0 +1,86 @@
+"""A sweep's grid: lists of values for settings, and how their combinations fall into batches. Imports no JAX."""
+
+import dataclasses
+import itertools
+import math
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from equijax.errors import InputError, require_integer
+from equijax.experiments.config import MAX_SEEDS, OPERATIONAL, TrainConfig, read_settings, resolve
+from equijax.ppo.config import Rates
+
+Grid = dict[str, list[Any]]
+"""For each setting that the user gave, its alternatives."""
+
+MAX_CANDIDATES = 10_000
+LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params")
+_SHARED = ("seeds", "seed", *OPERATIONAL)
+
+
+class Candidate(NamedTuple):
+    number: int
+    choices: dict[str, Any]
+    """Of the settings that have several values."""
+    config: TrainConfig
+
+
+def values_of_flag(name: str, uses: Sequence[Sequence[str]]) -> list[Any]:
+    """The alternatives in each use of a flag. A setting that is itself a list takes one per use, or words like 8,8."""
+    if name not in LIST_SETTINGS:
+        words = [word for use in uses for word in use or ["all" if name == "augment" else "true"]]
+        if isinstance(getattr(TrainConfig, name), str):
+            return words
+        return [_parsed(part) for word in words for part in word.strip(",").split(",")]
+    if name == "env_params":
+        return [list(use) for use in uses]
+    lists = [[[word] for word in use] if any("," in word for word in use) else [use] for use in uses]
+    return [[_parsed(part) for part in re.findall(r"[^,\s]+", " ".join(words))] for use in lists for words in use]
+
+
+def read_grid(path: Path) -> Grid:
+    """A config file in which any setting may be a list of alternatives."""
+    grid = {}
+    for name, value in read_settings(path).items():
+        nested = isinstance(value, list) and value and all(isinstance(entry, list) for entry in value)
+        grid[name] = value if (nested if name in LIST_SETTINGS else isinstance(value, list)) else [value]
+    return grid
+
+
+def candidates(grid: Grid) -> list[Candidate]:
+    """Every combination, each on top of its preset and checked."""
+    for name, values in grid.items():
+        if not values or (name in _SHARED and len(values) > 1):
+            raise InputError(f"Give {name} {'one value, which all settings share' if values else 'a value'}.")
+        if repeated := [value for number, value in enumerate(values) if value in values[:number]]:
+            raise InputError(f"{name} lists {repeated[0]} twice. Remove one.")
+    if not (swept := [name for name, values in grid.items() if len(values) > 1]):
+        raise InputError("Nothing to sweep. Give a setting several values, as in --lr 0.001 0.003.")
+    count = require_integer("The number of combinations", math.prod(map(len, grid.values())), most=MAX_CANDIDATES)
+    settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    found = [Candidate(n, {name: own[name] for name in swept}, resolve(**own)) for n, own in enumerate(settings)]
+    first = found[0].config
+    require_integer("Combinations × seeds", count * first.seeds, most=MAX_SEEDS)
+    require_integer("The last of the fresh seeds", first.seed + 2 * first.seeds - 1, most=2**31 - 1)
+    return found
+
+
+def batches(everyone: list[Candidate]) -> list[list[Candidate]]:
+    """Candidates that differ only in rates share a batch, and so a compilation."""
+    found: dict[TrainConfig, list[Candidate]] = {}
+    for candidate in everyone:
+        found.setdefault(dataclasses.replace(candidate.config, **dict.fromkeys(Rates._fields, 1)), []).append(candidate)  # type: ignore[arg-type]
+    return list(found.values())
+
+
+def _parsed(word: str) -> Any:
+    """A number or a boolean. Anything else stays text, for the setting's own check to name."""
+    for parse in (int, float, lambda text: tomllib.loads(f"x = {text.lower()}")["x"]):
+        try:
+            return parse(word)
+        except ValueError:
+            continue
+    return word

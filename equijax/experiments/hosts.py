@@ -1,0 +1,59 @@
+"""Several processes under `jax.distributed`. Each trains its share of the seeds, and the first one writes.
+
+Alone, a process is the first of one, and these functions cost nothing.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from equijax.errors import InputError, RunError
+
+
+def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
+    """Start `jax.distributed`, which detects what is not given. Call it before JAX starts its backend."""
+    try:
+        jax.distributed.initialize(coordinator, num_processes, process_id)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot join the other hosts: {str(error).strip().splitlines()[0].rstrip('.')}. Outside a cluster that "
+            "JAX detects, give each process --coordinator HOST:PORT, --num-processes and its own --process-id."
+        ) from None
+
+
+def is_first() -> bool:
+    return jax.process_index() == 0
+
+
+def concatenated(tree: Any) -> Any:
+    """Host arrays of equal shapes from all processes, joined along their first axis."""
+    if jax.process_count() == 1:
+        return tree
+    return multihost_utils.process_allgather(tree, tiled=True)
+
+
+def largest(*values: float) -> list[float]:
+    """The largest of each value over all processes, so that all take the same decision."""
+    return concatenated(np.array([values], np.float32)).max(axis=0).tolist()
+
+
+def require_agreement(value: int, what: str) -> None:
+    """Refuse a value that differs between processes, which would otherwise hang or mix two runs."""
+    if len(set(concatenated(np.array([value], np.int32)).tolist())) > 1:
+        raise InputError(f"The processes do not have the same {what}. Give all the same flags, and one shared folder.")
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """All processes leave the block together. If one fails in it, so do the others, rather than wait for it."""
+    try:
+        yield
+    except Exception:
+        largest(True)
+        raise
+    if largest(False)[0]:
+        raise RunError("Another process of this run failed. Its output says why.")

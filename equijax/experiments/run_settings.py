@@ -1,0 +1,76 @@
+"""The settings in a run folder: writing them as a run starts, and holding a resumed run to them. Imports no JAX."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from equijax.errors import InputError
+from equijax.experiments.config import TrainConfig, read_settings, resolve
+from equijax.experiments.folders import (
+    FORMAT_VERSION,
+    format_version,
+    read_json,
+    require_none_of,
+    write_json,
+    write_whole,
+)
+from equijax.toml_files import read_toml
+
+SYMMETRY = "run_symmetry.toml"
+_AT_START = (SYMMETRY, "run.json", "config.toml")
+_LATER = ("metrics.csv", "timing.csv", "summary.json", "network.json", "curve.png", "checkpoint")
+
+
+def holds_run(folder: Path) -> bool:
+    return (folder / "config.toml").is_file()
+
+
+def config_text(config: TrainConfig) -> str:
+    return tomli_w.dumps({name: value for name, value in dataclasses.asdict(config).items() if value is not None})
+
+
+@contextlib.contextmanager
+def started(folder: Path, config: TrainConfig) -> Iterator[None]:
+    """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
+    require_none_of(folder, ("config.toml", *_LATER), f"continue it with --resume {folder}")
+    if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone
+        write_whole(folder / SYMMETRY, tomli_w.dumps(read_toml(Path(config.symmetry).expanduser())))
+    own = dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY)
+    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "settings": _identity(config)})
+    write_whole(folder / "config.toml", config_text(own))  # last, because it marks a folder that can be resumed
+    try:
+        yield
+    except Exception:
+        if not (folder / "checkpoint").exists():
+            for name in (*_AT_START, *_LATER):
+                (folder / name).unlink(missing_ok=True)
+        raise
+
+
+def saved_config(folder: Path, **settings: Any) -> TrainConfig:
+    """A run's settings. Those given must agree with them, unless they change no result."""
+    if not holds_run(folder):
+        raise InputError(f"{folder} holds no run: it has no config.toml. Check the path.")
+    version = format_version(folder)
+    saved = read_settings(folder / "config.toml")
+    config = resolve(**saved | settings)
+    first = {} if version == 1 else read_json(folder / "run.json").get("settings", {})
+    for name, value in _identity(config).items():
+        if name in first and value != first[name]:
+            difference = "another symmetry" if name == "symmetry" else f"{name} = {first[name]}, not {value}"
+            raise InputError(
+                f"The run in {folder} was started with {difference}. A run keeps its settings: "
+                "undo the change, or start a new run with --out."
+            )
+    return config
+
+
+def _identity(config: TrainConfig) -> dict[str, Any]:
+    """The settings that decide a run's results, as JSON gives them back, with a symmetry file's content."""
+    symmetry = config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
+    return json.loads(json.dumps(config.results_part() | {"symmetry": symmetry}))

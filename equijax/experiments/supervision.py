@@ -1,0 +1,90 @@
+"""A batch of seeds with a progress bar, checkpoints and signals, continued from its last checkpoint if it has one."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import jax
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from equijax.experiments import checkpoints, hosts
+from equijax.experiments.programs import Programs, stripped
+from equijax.experiments.result import Result
+from equijax.experiments.run_folder import LiveTables
+from equijax.experiments.runner import Observer, Run, metric_names
+from equijax.experiments.setup import Experiment
+from equijax.experiments.statistics import percentile_text
+from equijax.experiments.stopping import stop_requests
+
+
+def plain_console() -> Console:
+    """Prints users' text as it is, and only from the first process."""
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=not hosts.is_first())
+
+
+def supervise(
+    experiment: Experiment,
+    seeds: np.ndarray,
+    rates: Mapping[str, np.ndarray],
+    folder: Path,
+    console: Console,
+    tables: LiveTables | None = None,
+) -> Result:
+    """Train to the end, with checkpoints in `folder`. The last one stays there."""
+    config, start = experiment.config, None
+    with hosts.together():
+        if saved := checkpoints.numbered(folder):
+            like = jax.eval_shape(lambda: stripped(experiment.ppo.init(jax.random.key(0))))
+            start = checkpoints.restore(saved[-1], seeds, like)
+            start = start._replace(
+                metrics={name: start.metrics[name] for name in metric_names(start.metrics) if start.metrics}
+            )
+    hosts.require_agreement(start.updates if start else -1, f"checkpoint in {folder}")
+    if start and len(start.steps) == len(config.eval_updates):
+        return start
+
+    fleet = experiment.fleet(len(seeds))
+    resumed = f", from step {start.updates * config.batch_size:,}" if start else ""
+    console.print(
+        f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {fleet}{resumed}"
+    )
+    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console, refresh_per_second=4) as progress:
+        bar = progress.add_task("compiling", total=None)
+        with hosts.together():
+            programs = Programs(experiment.ppo, fleet, rates)
+            if tables:
+                tables.rewrite(start)
+        progress.reset(bar, total=1, description="training")
+        with stop_requests() as stop_signal:
+            supervisor = _Supervisor(folder, config.checkpoint_seconds, progress, stop_signal, tables)
+            result = Run(programs, seeds, rates, start).finish(supervisor)
+            supervisor.save(result, keep=1)
+    return result
+
+
+class _Supervisor(Observer):
+    def __init__(
+        self, folder: Path, seconds: float, progress: Progress, signal: Callable[[], int], tables: LiveTables | None
+    ) -> None:
+        self.folder, self.checkpoint_seconds, self.signal, self.tables = folder, seconds, signal, tables
+        self.show = partial(progress.update, progress.task_ids[0])
+
+    def advanced(self, fraction: float) -> None:
+        self.show(completed=fraction)
+
+    def evaluated(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None:
+        self.show(description=f"median return {percentile_text(metrics['eval_return'], 50)}")
+        with hosts.together():
+            if self.tables:
+                self.tables.append(step, metrics, seconds)
+
+    def save(self, result: Result, keep: int = 2) -> None:
+        with hosts.together():
+            if hosts.is_first():
+                checkpoints.save(self.folder, result, keep)
+
+    def stop_signal(self) -> int:
+        return self.signal()

@@ -1,0 +1,136 @@
+"""Training every combination of some settings, ranking them, and confirming the best on fresh seeds."""
+
+import contextlib
+import dataclasses
+import re
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from equijax.errors import RunError
+from equijax.experiments import hosts
+from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.folders import csv_text, owned, require_none_of, write_json, write_whole
+from equijax.experiments.grid import Candidate, Grid, batches, candidates
+from equijax.experiments.run_folder import metric_rows
+from equijax.experiments.run_settings import config_text, holds_run
+from equijax.experiments.setup import Experiment, set_up
+from equijax.experiments.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
+from equijax.experiments.supervision import plain_console, supervise
+from equijax.experiments.tables import print_whole
+from equijax.experiments.training_run import holding, train_in
+from equijax.ppo.config import Rates
+
+Score = Literal["final", "mean"]
+
+_SHOWN = 20
+_CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "best.toml", "best", "batches")
+
+
+class Ranked(NamedTuple):
+    candidate: Candidate
+    final: Estimate
+    """The interquartile mean over seeds of the last evaluation."""
+    mean: Estimate
+    """The same of the mean over all evaluations, which rewards learning early."""
+    failed: int
+
+
+def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
+    """Run or continue a sweep in a folder."""
+    console, everyone = plain_console(), candidates(grid)
+    with contextlib.ExitStack() as stack:
+        with hosts.together():
+            if hosts.is_first():
+                stack.enter_context(owned(folder))
+                require_none_of(folder, () if resumed else _CONTENTS, f"continue it with --resume {folder}")
+            plans = [(batch, *_set_up(batch)) for batch in batches(everyone)]
+            if hosts.is_first() and not resumed:
+                tasks = {
+                    (e.config.env, e.config.env_params, e.config.symmetry, e.config.approximate): e for _, e, _ in plans
+                }
+                for experiment in tasks.values():
+                    announce_symmetry(experiment.config, experiment.symmetry, experiment.ppo.simulator, console)
+                write_json(folder / "sweep.json", {"grid": grid, "score": score})
+        console.print(f"{len(everyone)} settings × {everyone[0].config.seeds} seeds, in {len(plans)} compilation(s)")
+        returns = _train(folder, plans, console)
+        ranking = rank(everyone, returns, score)
+        _report(folder, ranking, console)
+        _confirm(folder, ranking, console)
+    console.print(f"Sweep folder: {folder}")
+
+
+def rank(everyone: list[Candidate], returns: dict[int, np.ndarray], score: Score) -> list[Ranked]:
+    """The best first, given each candidate's (seeds, evaluations) returns. The other score breaks ties."""
+    worst, ranking = lowest(*returns.values()), []
+    if np.isnan(worst):
+        raise RunError("Every seed of every setting turned non-finite. Try a lower --lr, and check the environment.")
+    for candidate in everyone:
+        own = returns[candidate.number]
+        filled, failed = worst_where_failed(own, worst), int((~np.isfinite(own[:, -1])).sum())
+        ranking.append(Ranked(candidate, interquartile_mean(filled[:, -1]), interquartile_mean(filled.mean(1)), failed))
+    return sorted(ranking, key=lambda row: (-getattr(row, score).value, row.failed, -row.mean.value, -row.final.value))
+
+
+def _set_up(batch: list[Candidate]) -> tuple[Experiment, dict[str, np.ndarray]]:
+    """The batch's trainer, and for each rate that varies within it, one value per candidate and seed."""
+    rates = {name: np.array([getattr(candidate.config, name) for candidate in batch]) for name in Rates._fields}
+    config = dataclasses.replace(batch[0].config, mirror_loss=float(rates["mirror_loss"].max()))
+    return set_up(config), {name: np.repeat(x, config.seeds) for name, x in rates.items() if np.ptp(x)}
+
+
+def _train(folder: Path, plans: list[Any], console: Console) -> dict[int, np.ndarray]:
+    """Each candidate's returns. metrics.csv is written anew after each batch."""
+    returns, rows, columns = {}, [], dict.fromkeys(["setting", "seed", "step"])
+    for number, (batch, experiment, rates) in enumerate(plans):
+        config = experiment.config
+        seeds = np.tile(np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32), len(batch))
+        result = supervise(experiment, seeds, rates, folder / "batches" / str(number), console)
+        numbers = [candidate.number for candidate in batch]
+        returns |= dict(zip(numbers, np.split(result.metrics["eval_return"], len(batch)), strict=True))
+        columns |= dict.fromkeys(result.metrics)
+        settings = np.repeat(numbers, config.seeds * len(result.steps))
+        rows.append(csv_text([setting, *row] for setting, row in zip(settings, metric_rows(result), strict=True)))
+        with hosts.together():
+            if hosts.is_first():
+                write_whole(folder / "metrics.csv", csv_text([columns]) + "".join(rows))
+    return returns
+
+
+def _report(folder: Path, ranking: list[Ranked], console: Console) -> None:
+    names = list(ranking[0].candidate.choices)
+    table = Table("rank", *names, "final return", "mean return", "failed", box=None)
+    rows: list[list[Any]] = [["rank", "setting", *names, "final", "final_low", "final_high"]]
+    rows[0] += ["mean", "mean_low", "mean_high", "failed_seeds"]
+    for place, row in enumerate(ranking, start=1):
+        choices = [" ".join(map(str, x)) if isinstance(x, list) else str(x) for x in row.candidate.choices.values()]
+        rows.append([place, row.candidate.number, *choices, *row.final, *row.mean, row.failed])
+        if place <= _SHOWN:
+            table.add_row(str(place), *choices, f"{row.final:.5g}", f"{row.mean:.5g}", str(row.failed))
+    print_whole(console, table)
+    console.print(f"Interquartile means over seeds, with {CONFIDENCE:.0%} bootstrap intervals. All are in ranking.csv.")
+    with hosts.together():
+        if hosts.is_first():
+            write_whole(folder / "ranking.csv", csv_text(rows))
+
+
+def _confirm(folder: Path, ranking: list[Ranked], console: Console) -> None:
+    """The winner of a search looks better than it is, so each method's best runs again on fresh seeds."""
+    winners: dict[str, Candidate] = {}
+    for candidate, *_ in ranking:
+        method = [str(candidate.choices[name]) for name in ("env", "network") if name in candidate.choices]
+        winners.setdefault(re.sub(r"[^\w-]+", "-", "-".join(["best", *method])), candidate)
+    for name, candidate in winners.items():
+        config = dataclasses.replace(candidate.config, seed=candidate.config.seed + candidate.config.seeds)
+        console.print(f"\n{name}.toml, on fresh seeds:")
+        with hosts.together():
+            is_new = not holds_run(folder / name)
+            for file in {name, "best" if candidate is ranking[0].candidate else name} if hosts.is_first() else ():
+                write_whole(folder / f"{file}.toml", config_text(config))
+        with holding(folder / name, config if is_new else None):
+            result = train_in(folder / name, config)
+        final = interquartile_mean(worst_where_failed(result.final_returns, lowest(result.metrics["eval_return"])))
+        console.print(f"Final return on fresh seeds: {final:.5g}")

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import equijax as ej
+from equijax.cli import main
+from equijax.experiments.comparison import read_curve
+from equijax.experiments.statistics import interquartile_mean, steps_to
+
+
+def folder_with(path, returns, finished=True):
+    path.mkdir()
+    (path / "config.toml").write_text('env = "CartPole-v1"')
+    (path / "timing.csv").write_text("step,train_seconds\n100,1.0\n200,2.0\n")
+    rows = [f"{seed},{100 * (n + 1)},{value}\n" for seed, own in enumerate(returns) for n, value in enumerate(own)]
+    (path / "metrics.csv").write_text("seed,step,eval_return\n" + "".join(rows))
+    if finished:
+        (path / "summary.json").write_text('{"format_version": 2}')
+    return path
+
+
+def test_literal_statistics():
+    assert interquartile_mean(np.array([-99, 0, 1, 2, 3, 4, 5, 99])).value == 2.5
+    returns = np.array([[5, 0], [0, 5], [0, 0], [0, 9], [np.nan, np.nan]])
+    assert steps_to(5, np.array([100, 200]), returns) == (200, 100, np.inf)
+    assert f"{interquartile_mean(np.ones(1)):g}" == "1 (? to ?)"
+
+
+def test_an_interval_has_the_width_that_theory_gives():
+    """For standard normal samples, the interquartile mean's standard error is 1.093 / √n."""
+    _, low, high = interquartile_mean(np.random.default_rng(0).standard_normal(1600))
+    assert high - low == pytest.approx(2 * 1.96 * 1.093 / 40, rel=0.12)
+
+
+def test_the_command_prints_and_draws(tmp_path, capsys):
+    fast, slow = (
+        folder_with(tmp_path / "_fast $x^$", [[480, 500]] * 4),
+        folder_with(tmp_path / "[slow]", [[9, 20], [9, "nan"]]),
+    )
+    assert main(["compare", str(fast), str(slow), "--out", str(tmp_path / "c.png")]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert "steps to 475" in lines[0] and "100 (100 to 100)" in lines[1] and "500 (500 to 500)" in lines[1]
+    assert all(part in lines[2] for part in ("[slow]", "2 (1 failed)", "never", "14.5 (9 to 20)"))
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_resaved_and_half_written_tables(tmp_path):
+    folder = folder_with(tmp_path / "run", [[1, 2], [3, 4]], finished=False)
+    header, *rows = (folder / "metrics.csv").read_text().splitlines()
+    (folder / "metrics.csv").write_text("\r\n".join([header, *rows[::-1], "0,300,5", "1,30"]), "utf-8-sig", newline="")
+    assert read_curve(folder).returns.tolist() == [[1, 2], [3, 4]]
+    (folder / "metrics.csv").write_text("\n".join([header, *rows[1:], ""]))
+    with pytest.raises(ej.InputError, match="lacks or repeats rows"):
+        read_curve(folder)
+    with pytest.raises(ej.InputError, match="holds no run"):
+        read_curve(tmp_path)

@@ -1,0 +1,127 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import equijax as ej
+from equijax.cli import main
+from equijax.cli.sweep import _parse
+from equijax.experiments import supervision
+from equijax.experiments.config import read_settings, resolve
+from equijax.experiments.grid import batches, candidates
+from equijax.experiments.sweep import rank, sweep
+
+NETWORK = """
+import distrax, flax.linen as nn
+
+class Mine(nn.Module):
+    actions: int
+    width: int
+
+    @nn.compact
+    def __call__(self, obs):
+        x = nn.tanh(nn.Dense(self.width)(obs))
+        return distrax.Categorical(logits=nn.Dense(self.actions)(x)), nn.Dense(1)(x)[..., 0]
+
+def make(action_space, config): return Mine(action_space.n, config.hidden[0])
+def needs_more(env): ...
+def no_value(): return nn.Dense(2)
+"""
+
+
+@pytest.fixture
+def own_network(tmp_path, monkeypatch):
+    (tmp_path / "my_network.py").write_text(NETWORK)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("words", "grid"),
+    [
+        ("--lr 1e-3 .01 --gamma 0.9,0.99 --seeds 4", {"lr": [0.001, 0.01], "gamma": [0.9, 0.99], "seeds": [4]}),
+        ("--hidden 8,8 16", {"hidden": [[8, 8], [16]]}),
+        ("--hidden 8 8 --hidden 16", {"hidden": [[8, 8], [16]]}),
+        (
+            "--squash True false --no-normalize-obs --augment",
+            {"squash": [True, False], "normalize_obs": [False], "augment": ["all"]},
+        ),
+        ("--env-params g=1 m=2 --env-params g=3", {"env_params": [["g=1", "m=2"], ["g=3"]]}),
+    ],
+)
+def test_lists_on_the_command_line(words, grid):
+    assert _parse(words.split())[1] == grid
+
+
+def test_lists_in_a_file_and_batches_of_rates(tmp_path):
+    (tmp_path / "grid.toml").write_text("lr = [1, 2]\nhidden = [[4], [8, 8]]\nkernels = []\nmirror_loss = [0, 0.5]")
+    found = batches(candidates(_parse(["--config", str(tmp_path / "grid.toml")])[1]))
+    assert [{candidate.config.hidden for candidate in batch} for batch in found] == [{(4,)}, {(8, 8)}]
+    assert [len(batch) for batch in found] == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--lr 0.1", "Nothing to sweep"),
+        ("--lr 0.1 0.1", "lists 0.1 twice"),
+        ("--lr 0.1 fast", "lr must be a finite number"),
+        ("--lr 0.1 0.2 --seeds 2 3", "Give seeds one value"),
+        ("--minibatches 1 7", "must divide"),
+        ("--resume absent", "nothing to resume"),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_work(tmp_path, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(tmp_path)
+    assert main(["sweep", *words.split()]) == 2
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_ranking_breaks_ties_by_the_curve_and_never_rewards_failure():
+    everyone = candidates({"lr": [1, 2, 3]})
+    returns = {0: np.tile([1.0, 9], (4, 1)), 1: np.tile([5.0, 9], (4, 1)), 2: np.array([[9, 99]] + [[9, np.nan]] * 3)}
+    ranking = rank(everyone, returns, "final")
+    assert [(row.candidate.number, row.final.value, row.failed) for row in ranking] == [(1, 9, 0), (0, 9, 0), (2, 1, 3)]
+
+
+def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path, own_network, monkeypatch):
+    compiled, programs = [], supervision.Programs
+    monkeypatch.setattr(supervision, "Programs", lambda *args: compiled.append(args[1].seeds) or programs(*args))
+    grid = {
+        "network": ["my_network:make"],
+        "hidden": [[8]],
+        "steps": [2048],
+        "seeds": [3],
+        "lr": [0.0, 0.01],
+        "clip": [0.2, 0.3],
+    }
+    sweep(tmp_path / "out", grid, "final")
+    ranking, best = table(tmp_path / "out/ranking.csv"), resolve(**read_settings(tmp_path / "out/best.toml"))
+    assert compiled == [12, 3] and [row["lr"] for row in ranking] == ["0.01", "0.01", "0.0", "0.0"]
+    assert float(ranking[1]["final_low"]) > float(ranking[2]["final_high"])
+    assert (best.lr, best.clip, best.seed) == (0.01, float(ranking[0]["clip"]), 3)
+    assert json.loads((tmp_path / "out/best/summary.json").read_text())["seeds"] == [3, 4, 5]
+    rows = table(tmp_path / "out/metrics.csv")
+    assert [(row["setting"], row["seed"]) for row in rows] == [
+        (str(n), str(seed)) for n in range(4) for seed in range(3)
+    ]
+    assert ej.load_policy(tmp_path / "out/best", 4).variables["params"]["Dense_0"]["kernel"].shape == (4, 8)
+
+    with pytest.raises(ej.InputError, match="--resume"):
+        sweep(tmp_path / "out", grid, "final")
+    (tmp_path / "out/ranking.csv").unlink()
+    shutil.rmtree(tmp_path / "out/best")
+    sweep(tmp_path / "out", grid, "final", resumed=True)
+    assert compiled == [12, 3, 3] and table(tmp_path / "out/ranking.csv") == ranking
+
+
+@pytest.mark.parametrize(("name", "message"), [("needs_more", "may take arguments named"), ("no_value", "and a value")])
+def test_a_faulty_network_factory_is_named(tmp_path, own_network, name, message):
+    with pytest.raises(ej.InputError, match=message):
+        ej.train(tmp_path / "run", network=f"my_network:{name}")
+    assert not (tmp_path / "run").exists()
