@@ -26,7 +26,7 @@ config = resolve(network=network, hidden=hidden, activation="tanh", trunk="separ
 ppo = set_up(config).ppo
 
 if mode == "runner":
-    programs = Programs(ppo, Fleet(config.seeds))
+    programs = Programs(ppo, Fleet(config.seeds, max_group=config.chunk_seeds))
     for _ in sys.stdin:
         print(Run(programs, np.arange(config.seeds), {}).finish().train_seconds[-1], flush=True)
 else:

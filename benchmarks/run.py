@@ -1,6 +1,6 @@
 """Measure the figures in docs/performance.md and docs/results.md. Run nothing else meanwhile.
 
-uv run benchmarks/run.py [throughput] [command] [library] [bases] [dense] [convolution] [checker] [learning]
+uv run benchmarks/run.py [SECTION ...]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import os
 import platform
 from importlib import metadata
 
+import accelerator
 import bases
 import checker
 import command
@@ -15,12 +16,12 @@ import convolution
 import dense
 import learning
 import library
+import scaling
+import survival
 import throughput
 
-SECTIONS = {
-    module.__name__: module.main
-    for module in (throughput, command, library, bases, dense, convolution, checker, learning)
-}
+_MODULES = (throughput, command, accelerator, scaling, survival, library, bases, dense, convolution, checker, learning)
+SECTIONS = {module.__name__: module.main for module in _MODULES}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

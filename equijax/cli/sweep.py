@@ -11,7 +11,7 @@ import tyro
 from equijax.cli.common import DONE, JobFlags, resumable, start_jax
 from equijax.errors import InputError
 from equijax.experiments.config import OPERATIONAL, SETTINGS, TrainConfig
-from equijax.experiments.folders import read_json
+from equijax.experiments.folders import format_version, read_json
 from equijax.experiments.grid import Grid, candidates, read_grid, values_of_flag
 
 
@@ -31,6 +31,7 @@ def run(arguments: Sequence[str]) -> int:
     flags, grid = _parse(arguments)
     earlier, score = flags.folder_to_resume("sweep.json"), flags.score or "final"
     if earlier:
+        format_version(earlier)
         saved = read_json(earlier / "sweep.json")
         if changed := [name for name in grid if grid[name] != saved["grid"].get(name) and name not in OPERATIONAL]:
             raise InputError(f"The sweep in {earlier} was started with other values of {changed[0]}. Start a new one.")

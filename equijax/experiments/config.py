@@ -70,10 +70,6 @@ class TrainConfig(PPOConfig, NetworkConfig, _Task):
         NetworkConfig.__post_init__(self)
         PPOConfig.__post_init__(self)
 
-    def results_part(self) -> dict[str, Any]:
-        """The settings that decide the results, without the path of a symmetry file."""
-        return {name: x for name, x in dataclasses.asdict(self).items() if name not in (*OPERATIONAL, "symmetry")}
-
 
 SETTINGS = tuple(field.name for field in dataclasses.fields(TrainConfig))
 

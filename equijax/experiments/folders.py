@@ -89,8 +89,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def format_version(folder: Path) -> int:
-    """Of a run folder. One that is newer than this code is refused."""
-    files = [path for name in ("summary.json", "run.json") if (path := folder / name).exists()]
+    """Of a run's or a sweep's folder. One that is newer than this code is refused."""
+    files = [path for name in ("summary.json", "run.json", "sweep.json") if (path := folder / name).exists()]
     versions = [read_json(path).get("format_version") for path in files] or [FORMAT_VERSION]
     if unknown := [version for version in versions if version not in range(1, FORMAT_VERSION + 1)]:
         raise InputError(

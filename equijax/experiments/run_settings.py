@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from equijax.errors import InputError
-from equijax.experiments.config import TrainConfig, read_settings, resolve
+from equijax.experiments.config import OPERATIONAL, TrainConfig, read_settings, resolve
 from equijax.experiments.folders import (
     FORMAT_VERSION,
     format_version,
@@ -41,7 +41,7 @@ def started(folder: Path, config: TrainConfig) -> Iterator[None]:
     if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone
         write_whole(folder / SYMMETRY, tomli_w.dumps(read_toml(Path(config.symmetry).expanduser())))
     own = dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY)
-    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "settings": _identity(config)})
+    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "settings": identity(config)})
     write_whole(folder / "config.toml", config_text(own))  # last, because it marks a folder that can be resumed
     try:
         yield
@@ -60,7 +60,7 @@ def saved_config(folder: Path, **settings: Any) -> TrainConfig:
     saved = read_settings(folder / "config.toml")
     config = resolve(**saved | settings)
     first = {} if version == 1 else read_json(folder / "run.json").get("settings", {})
-    for name, value in _identity(config).items():
+    for name, value in identity(config).items():
         if name in first and value != first[name]:
             difference = "another symmetry" if name == "symmetry" else f"{name} = {first[name]}, not {value}"
             raise InputError(
@@ -70,7 +70,8 @@ def saved_config(folder: Path, **settings: Any) -> TrainConfig:
     return config
 
 
-def _identity(config: TrainConfig) -> dict[str, Any]:
+def identity(config: TrainConfig) -> dict[str, Any]:
     """The settings that decide a run's results, as JSON gives them back, with a symmetry file's content."""
     symmetry = config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
-    return json.loads(json.dumps(config.results_part() | {"symmetry": symmetry}))
+    settings = {name: value for name, value in dataclasses.asdict(config).items() if name not in OPERATIONAL}
+    return json.loads(json.dumps(settings | {"symmetry": symmetry}))

@@ -1,7 +1,7 @@
 """Summaries over seeds, with bootstrap intervals."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def percentile_text(returns: np.ndarray, percent: float) -> str:
     return f"{np.percentile(finite, percent):.5g}" if len(finite) else "none"
 
 
-def _bootstrapped(samples: np.ndarray, statistic: Callable[..., np.ndarray]) -> Estimate:
+def _bootstrapped(samples: np.ndarray, statistic: Callable[..., Any]) -> Estimate:
     from scipy import stats
 
     samples = samples.astype(float)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+import zlib
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,13 +11,21 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from equijax.errors import RunError
+from equijax.errors import InputError, RunError
 from equijax.experiments import hosts
 from equijax.experiments.checking import announce_symmetry
-from equijax.experiments.folders import csv_text, owned, require_none_of, write_json, write_whole
+from equijax.experiments.folders import (
+    FORMAT_VERSION,
+    csv_text,
+    owned,
+    read_json,
+    require_none_of,
+    write_json,
+    write_whole,
+)
 from equijax.experiments.grid import Candidate, Grid, batches, candidates
 from equijax.experiments.run_folder import metric_rows
-from equijax.experiments.run_settings import config_text, holds_run
+from equijax.experiments.run_settings import config_text, holds_run, identity
 from equijax.experiments.setup import Experiment, set_up
 from equijax.experiments.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
 from equijax.experiments.supervision import plain_console, supervise
@@ -42,6 +51,11 @@ class Ranked(NamedTuple):
 def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
     console, everyone = plain_console(), candidates(grid)
+    fingerprint = zlib.crc32(repr([identity(candidate.config) for candidate in everyone]).encode()) // 2
+    record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "fingerprint": fingerprint}
+    hosts.require_agreement(fingerprint, "settings")
+    if resumed and read_json(folder / "sweep.json").get("fingerprint") != fingerprint:
+        raise InputError(f"A preset or a symmetry file has changed since the sweep in {folder} began. Start a new one.")
     with contextlib.ExitStack() as stack:
         with hosts.together():
             if hosts.is_first():
@@ -54,7 +68,7 @@ def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None
                 }
                 for experiment in tasks.values():
                     announce_symmetry(experiment.config, experiment.symmetry, experiment.ppo.simulator, console)
-                write_json(folder / "sweep.json", {"grid": grid, "score": score})
+                write_json(folder / "sweep.json", record)
         console.print(f"{len(everyone)} settings × {everyone[0].config.seeds} seeds, in {len(plans)} compilation(s)")
         returns = _train(folder, plans, console)
         ranking = rank(everyone, returns, score)
@@ -84,7 +98,8 @@ def _set_up(batch: list[Candidate]) -> tuple[Experiment, dict[str, np.ndarray]]:
 
 def _train(folder: Path, plans: list[Any], console: Console) -> dict[int, np.ndarray]:
     """Each candidate's returns. metrics.csv is written anew after each batch."""
-    returns, rows, columns = {}, [], dict.fromkeys(["setting", "seed", "step"])
+    returns: dict[int, np.ndarray] = {}
+    rows, columns = [], dict.fromkeys(["setting", "seed", "step"])
     for number, (batch, experiment, rates) in enumerate(plans):
         config = experiment.config
         seeds = np.tile(np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32), len(batch))

@@ -17,7 +17,7 @@ from equijax.experiments.config import TrainConfig, resolve
 from equijax.experiments.folders import format_version, owned, read_json, write_json
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
-from equijax.experiments.run_settings import saved_config, started
+from equijax.experiments.run_settings import identity, saved_config, started
 from equijax.experiments.setup import set_up
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.supervision import plain_console, supervise
@@ -61,7 +61,7 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
         elif hosts.is_first():
             announce_symmetry(config, experiment.symmetry, experiment.ppo.simulator, console)
             write_json(folder / "network.json", experiment.record)
-    hosts.require_agreement(zlib.crc32(repr(config.results_part()).encode()) // 2, "settings")
+    hosts.require_agreement(zlib.crc32(repr(identity(config)).encode()) // 2, "settings")
     tables = LiveTables(folder, seeds) if hosts.is_first() else None
     result = supervise(experiment, seeds, {}, folder / "checkpoint", console, tables)
     with hosts.together():

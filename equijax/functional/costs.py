@@ -49,7 +49,7 @@ def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
     if largest == 1 or fourier_obstacle(basis):
         return False
     full = basis.rep_in.dim * basis.rep_out.dim
-    factor = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
+    factor = 1.0 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
     factor *= _SHARE_LEFT_IN_PLANES if in_planes and largest <= MAX_UNROLLED else 1
     transforms = factor * rows * sum(_transforming(rep) for rep in reps)
     if transforms >= (rows + _EXPANDING_A_WEIGHT) * full:  # spares building the bands

@@ -1,0 +1,49 @@
+"""Kill one run twenty times with SIGKILL, resume it each time, and compare it with an uninterrupted one."""
+
+import os
+import random
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from common import train_command
+
+KILLS = 20
+FLAGS = ["--seeds", 5, "--steps", 32_768, "--eval-every", 1024, "--checkpoint-seconds"]
+
+
+def main() -> None:
+    import jax
+    import numpy as np
+
+    from equijax.experiments.checkpoints import numbered, read
+
+    chance, during_saves, stages = random.Random(0), 0, set()
+    with tempfile.TemporaryDirectory() as root:
+        whole, killed = Path(root, "whole"), Path(root, "killed")
+        options = {"env": os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{root}/cache"}, "stdout": subprocess.DEVNULL}
+        subprocess.run(train_command(whole, *FLAGS, 1000), check=True, **options)
+        command, saves = train_command(killed, *FLAGS, 0.01, "--resume", killed), killed / "checkpoint"
+        for number in range(KILLS):
+            with subprocess.Popen(command, **options) as process:
+                # One kill in four falls in the start-up. The others wait for training to be under way.
+                before = numbered(saves)[-1:]
+                while number % 4 and numbered(saves)[-1:] == before and process.poll() is None:
+                    time.sleep(0.005)
+                time.sleep(chance.uniform(0, 0.5 if number % 4 else 4))
+                if process.poll() is not None:
+                    raise RuntimeError(f"The run ended with status {process.returncode} before kill {number + 1}.")
+                process.kill()
+            during_saves += number % 4 > 0 and any(saves.glob("*-tmp"))
+            stages.add(tuple(numbered(saves)[-1:]))
+        subprocess.run(command, check=True, **options)
+        trees = [read(numbered(folder / "checkpoint")[-1])["states"] for folder in (whole, killed)]
+        same_states = all(jax.tree.leaves(jax.tree.map(np.array_equal, *trees)))
+        same_metrics = (whole / "metrics.csv").read_bytes() == (killed / "metrics.csv").read_bytes()
+    print(f"{KILLS} kills at {len(stages)} different checkpoints, {during_saves} of them during a save.")
+    print(f"Bit for bit the same: metrics.csv {same_metrics}; parameters and all other state {same_states}.")
+
+
+if __name__ == "__main__":
+    main()
