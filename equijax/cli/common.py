@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from equijax.errors import InputError, require_integer
+from equijax.experiments.folders import hint_for_sweep
 
 DONE, FAILED, BAD_INPUT, CANNOT_TELL, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -48,9 +49,8 @@ class JobFlags:
         if self.out and self.out.expanduser().resolve() != folder.resolve():
             raise InputError("A resumed run stays in its folder. Leave out --out, or copy the folder first.")
         if not (folder / marker).is_file() and not self.out:
-            raise InputError(
-                f"{folder} has no {marker}, so there is nothing to resume. Check the path and the command."
-            )
+            hint = hint_for_sweep(folder) if marker == "config.toml" else "Check the path."
+            raise InputError(f"{folder} has no {marker}, so there is nothing to resume. {hint}")
         return folder if (folder / marker).is_file() else None
 
     def new_folder(self, title: str) -> Path:

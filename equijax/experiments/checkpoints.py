@@ -1,8 +1,10 @@
 """Checkpoints, through Orbax: one numbered folder each, which appears whole or not at all."""
 
+import contextlib
 import logging
 import shutil
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,6 @@ from flax import traverse_util
 from equijax.errors import InputError
 from equijax.experiments.folders import cannot_write
 from equijax.experiments.result import Result
-
-# Orbax warns of this at every save in the layout that _checkpointer chooses.
-logging.getLogger("absl").addFilter(lambda record: "Skipping merge of OCDBT" not in str(record.msg))
 
 
 def numbered(folder: Path) -> list[Path]:
@@ -96,7 +95,8 @@ def _checksum(arrays: dict[tuple[str, ...], Any]) -> np.ndarray:
     return np.array(total, np.uint32)
 
 
-def _checkpointer() -> ocp.Checkpointer:
+@contextlib.contextmanager
+def _checkpointer() -> Iterator[ocp.Checkpointer]:
     # A process reads and writes whole host arrays by itself, and must not wait for the others.
     own = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(
@@ -104,4 +104,11 @@ def _checkpointer() -> ocp.Checkpointer:
     )
     # The default OCDBT layout globs its own path, and so loses the data in a folder named like runs/[32].
     handler = ocp.PyTreeCheckpointHandler(use_ocdbt=False, multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    # Orbax warns at every save in this layout, and logs a traceback for each error that it also raises.
+    logger, silent = logging.getLogger("absl"), lambda _: False
+    logger.addFilter(silent)
+    try:
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        logger.removeFilter(silent)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from equijax.errors import InputError
-from equijax.experiments.folders import format_version
+from equijax.experiments.folders import format_version, hint_for_sweep
 from equijax.experiments.plots import comparison_picture
 from equijax.experiments.statistics import CONFIDENCE, interquartile_mean, lowest, steps_to, worst_where_failed
 from equijax.experiments.tables import print_whole
@@ -34,12 +34,11 @@ def compare(folders: Sequence[Path], threshold: float | None, picture: Path) -> 
     """Print each run's steps to the threshold and its final return, and draw the curves."""
     curves = [read_curve(folder) for folder in folders]
     console = Console(markup=False, highlight=False, emoji=False)
-    worst = lowest(*(curve.returns for curve in curves))
-    finals = [interquartile_mean(worst_where_failed(curve.returns[:, -1], worst)) for curve in curves]
+    finals = [interquartile_mean(worst_where_failed(curve.returns[:, -1], lowest(curve.returns))) for curve in curves]
     if len(envs := list(dict.fromkeys(curve.env for curve in curves))) > 1:
         console.print(f"These runs are of different environments: {', '.join(envs)}.", style="bold red")
     if threshold is None:
-        threshold = THRESHOLDS.get(envs[0], min(final.value for final in finals))
+        threshold = THRESHOLDS.get(envs[0], lowest(np.array([final.value for final in finals])))
     table = Table("run", "seeds", "steps", f"median steps to {threshold:.5g}", "final return, IQM", box=None)
     for curve, final in zip(curves, finals, strict=True):
         failed = (~np.isfinite(curve.returns[:, -1])).sum()
@@ -60,10 +59,7 @@ def compare(folders: Sequence[Path], threshold: float | None, picture: Path) -> 
 def read_curve(folder: Path) -> Curve:
     """An unfinished run gives the evaluations that it has written whole."""
     if not (folder / "timing.csv").is_file():
-        hint = (
-            f"Give {folder / 'best'} for a sweep's winner." if (folder / "sweep.json").exists() else "Check the path."
-        )
-        raise InputError(f"{folder} holds no run with an evaluation: it has no timing.csv. {hint}")
+        raise InputError(f"{folder} holds no run with an evaluation: it has no timing.csv. {hint_for_sweep(folder)}")
     format_version(folder)
     finished = (folder / "summary.json").exists()
     steps, seconds = _read_columns(folder / "timing.csv", ["step", "train_seconds"], finished)

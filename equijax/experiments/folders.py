@@ -39,9 +39,21 @@ def owned(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-def require_none_of(folder: Path, names: Iterable[str], remedy: str) -> None:
+def require_none_of(folder: Path, names: Iterable[str]) -> None:
     if taken := [name for name in names if (folder / name).exists()]:
-        raise InputError(f"{folder} already holds a run ({taken[0]}). Choose another --out, or {remedy}.")
+        command = "sweep" if (folder / "sweep.json").exists() else "train"
+        raise InputError(
+            f"{folder} already holds a run ({taken[0]}). Choose another --out, or continue it with "
+            f"equijax {command} --resume."
+        )
+
+
+def hint_for_sweep(folder: Path) -> str:
+    """For a folder that was given as a run's, and is not one."""
+    if not (folder / "sweep.json").exists():
+        return "Check the path."
+    runs = ", ".join(str(path) for path in sorted(folder.glob("best*")) if path.is_dir())
+    return f"It is a sweep: its runs are {runs}." if runs else "It is an unfinished sweep: use equijax sweep --resume."
 
 
 @contextlib.contextmanager
@@ -54,7 +66,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def cannot_write(path: Path, reason: object) -> RunError:
-    return RunError(f"Cannot write {path}: {reason}. Earlier checkpoints are safe. Make room, and use --resume.")
+    return RunError(f"Cannot write {path}: {reason}. Make room. Any earlier checkpoint is safe for --resume.")
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

@@ -58,9 +58,17 @@ def candidates(grid: Grid) -> list[Candidate]:
         if repeated := [value for number, value in enumerate(values) if value in values[:number]]:
             raise InputError(f"{name} lists {repeated[0]} twice. Remove one.")
     if not (swept := [name for name, values in grid.items() if len(values) > 1]):
-        raise InputError("Nothing to sweep. Give a setting several values, as in --lr 0.001 0.003.")
+        raise InputError(
+            "Nothing to sweep. Give a setting several values, as in --lr 0.001 0.003. A setting that is a list "
+            "takes its flag again for each: --hidden 16 --hidden 32 32."
+        )
     count = require_integer("The number of combinations", math.prod(map(len, grid.values())), most=MAX_CANDIDATES)
     settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    if "ppo" in grid.get("algorithm", ()):  # beside PPO, these two are meant for it alone
+        settings = [own | {"epochs": 1, "minibatches": 1} if own["algorithm"] == "a2c" else own for own in settings]
+        settings = [
+            own for number, own in enumerate(settings) if own["algorithm"] != "a2c" or own not in settings[:number]
+        ]
     found = [Candidate(n, {name: own[name] for name in swept}, resolve(**own)) for n, own in enumerate(settings)]
     first = found[0].config
     require_integer("Combinations × seeds", count * first.seeds, most=MAX_SEEDS)

@@ -16,6 +16,7 @@ from equijax.errors import InputError, RunError
 
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
     """Start `jax.distributed`, which detects what is not given. Call it before JAX starts its backend."""
+    jax.config.update("jax_enable_preemption_service", False)  # its handler would swallow SIGTERM
     try:
         jax.distributed.initialize(coordinator, num_processes, process_id)
     except (ValueError, RuntimeError) as error:
@@ -52,7 +53,7 @@ def together() -> Iterator[None]:
     """All processes leave the block together. If one fails in it, so do the others, rather than wait for it."""
     try:
         yield
-    except Exception:
+    except BaseException:
         largest(True)
         raise
     if largest(False)[0]:

@@ -14,6 +14,7 @@ from equijax.experiments.config import OPERATIONAL, TrainConfig, read_settings, 
 from equijax.experiments.folders import (
     FORMAT_VERSION,
     format_version,
+    hint_for_sweep,
     read_json,
     require_none_of,
     write_json,
@@ -37,7 +38,7 @@ def config_text(config: TrainConfig) -> str:
 @contextlib.contextmanager
 def started(folder: Path, config: TrainConfig) -> Iterator[None]:
     """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
-    require_none_of(folder, ("config.toml", *_LATER), f"continue it with --resume {folder}")
+    require_none_of(folder, ("config.toml", "sweep.json", *_LATER))
     if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone
         write_whole(folder / SYMMETRY, tomli_w.dumps(read_toml(Path(config.symmetry).expanduser())))
     own = dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY)
@@ -55,7 +56,7 @@ def started(folder: Path, config: TrainConfig) -> Iterator[None]:
 def saved_config(folder: Path, **settings: Any) -> TrainConfig:
     """A run's settings. Those given must agree with them, unless they change no result."""
     if not holds_run(folder):
-        raise InputError(f"{folder} holds no run: it has no config.toml. Check the path.")
+        raise InputError(f"{folder} holds no run: it has no config.toml. {hint_for_sweep(folder)}")
     version = format_version(folder)
     saved = read_settings(folder / "config.toml")
     config = resolve(**saved | settings)

@@ -16,7 +16,7 @@ from equijax.experiments.run_folder import LiveTables
 from equijax.experiments.runner import Observer, Run, metric_names
 from equijax.experiments.setup import Experiment
 from equijax.experiments.statistics import percentile_text
-from equijax.experiments.stopping import stop_requests
+from equijax.experiments.stopping import Stopped, stop_requests
 
 
 def plain_console() -> Console:
@@ -51,17 +51,18 @@ def supervise(
         f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {fleet}{resumed}"
     )
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, refresh_per_second=4) as progress:
+    with stop_requests() as stop_signal, Progress(*columns, console=console, refresh_per_second=4) as progress:
         bar = progress.add_task("compiling", total=None)
         with hosts.together():
             programs = Programs(experiment.ppo, fleet, rates)
             if tables:
                 tables.rewrite(start)
         progress.reset(bar, total=1, description="training")
-        with stop_requests() as stop_signal:
-            supervisor = _Supervisor(folder, config.checkpoint_seconds, progress, stop_signal, tables)
-            result = Run(programs, seeds, rates, start).finish(supervisor)
-            supervisor.save(result, keep=1)
+        supervisor = _Supervisor(folder, config.checkpoint_seconds, progress, stop_signal, tables)
+        result = Run(programs, seeds, rates, start).finish(supervisor)
+        supervisor.save(result, keep=1)
+        if late := int(hosts.largest(stop_signal())[0]):  # a sweep must not go on to its next batch
+            raise Stopped(late)
     return result
 
 

@@ -36,7 +36,7 @@ from equijax.ppo.config import Rates
 Score = Literal["final", "mean"]
 
 _SHOWN = 20
-_CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "best.toml", "best", "batches")
+_CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "batches", "config.toml")
 
 
 class Ranked(NamedTuple):
@@ -51,7 +51,7 @@ class Ranked(NamedTuple):
 def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
     console, everyone = plain_console(), candidates(grid)
-    fingerprint = zlib.crc32(repr([identity(candidate.config) for candidate in everyone]).encode()) // 2
+    fingerprint = zlib.crc32(repr([score, *(identity(candidate.config) for candidate in everyone)]).encode()) // 2
     record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "fingerprint": fingerprint}
     hosts.require_agreement(fingerprint, "settings")
     if resumed and read_json(folder / "sweep.json").get("fingerprint") != fingerprint:
@@ -60,7 +60,8 @@ def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None
         with hosts.together():
             if hosts.is_first():
                 stack.enter_context(owned(folder))
-                require_none_of(folder, () if resumed else _CONTENTS, f"continue it with --resume {folder}")
+                taken = () if resumed else (*_CONTENTS, *(path.name for path in folder.glob("best*")))
+                require_none_of(folder, taken)
             plans = [(batch, *_set_up(batch)) for batch in batches(everyone)]
             if hosts.is_first() and not resumed:
                 tasks = {

@@ -13,6 +13,7 @@ from rich.table import Table
 from equijax.errors import InputError
 from equijax.experiments import hosts
 from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.checkpoints import numbered
 from equijax.experiments.config import TrainConfig, resolve
 from equijax.experiments.folders import format_version, owned, read_json, write_json
 from equijax.experiments.result import Result
@@ -53,7 +54,8 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
     """Start or continue the run in a folder that is held for it."""
     console, seeds = plain_console(), np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
     with hosts.together():
-        if format_version(folder) == 1:
+        finished = (folder / "summary.json").exists()
+        if format_version(folder) == 1 or (finished and not numbered(folder / "checkpoint")):
             raise InputError(f"The run in {folder} is finished, so there is nothing to resume.")
         experiment = set_up(config)
         if (folder / "network.json").exists() and hosts.is_first():
@@ -65,7 +67,7 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
     tables = LiveTables(folder, seeds) if hosts.is_first() else None
     result = supervise(experiment, seeds, {}, folder / "checkpoint", console, tables)
     with hosts.together():
-        if hosts.is_first() and not (folder / "summary.json").exists():
+        if hosts.is_first() and not finished:
             write_finished(folder, experiment, result)
     _summarize(result, console)
     console.print(f"Run folder: {folder}")

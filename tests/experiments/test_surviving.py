@@ -85,6 +85,12 @@ def test_resuming_a_finished_run_changes_nothing(whole):
     assert {path: path.read_bytes() for path in whole.rglob("*") if path.is_file()} == before
 
 
+def test_a_finished_run_without_its_checkpoint_is_not_started_again(whole, tmp_path):
+    copy = shutil.copytree(whole, tmp_path / "copy", ignore=shutil.ignore_patterns("checkpoint"))
+    with pytest.raises(ej.InputError, match="is finished"):
+        ej.resume(copy)
+
+
 def test_an_unfinished_run_has_a_policy(stopped):
     assert ej.load_policy(stopped, 2)(np.zeros(4)).probs.tolist() == [0.5, 0.5]
 

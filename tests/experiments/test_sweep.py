@@ -125,3 +125,19 @@ def test_a_faulty_network_factory_is_named(tmp_path, own_network, name, message)
     with pytest.raises(ej.InputError, match=message):
         ej.train(tmp_path / "run", network=f"my_network:{name}")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_sweep_and_a_run_never_share_a_folder(tmp_path):
+    (tmp_path / "best-mlp").mkdir()
+    with pytest.raises(ej.InputError, match="best-mlp"):
+        sweep(tmp_path, {"lr": [1, 2]}, "final")
+    (tmp_path / "sweep.json").write_text("{}")
+    with pytest.raises(ej.InputError, match="equijax sweep --resume"):
+        ej.train(tmp_path)
+    with pytest.raises(ej.InputError, match="has changed"):
+        sweep(tmp_path, {"lr": [1, 2]}, "final", resumed=True)
+
+
+def test_beside_ppo_a2c_runs_once_with_its_single_step():
+    found = candidates({"algorithm": ["ppo", "a2c"], "epochs": [2, 4]})
+    assert [tuple(candidate.choices.values()) for candidate in found] == [("ppo", 2), ("ppo", 4), ("a2c", 1)]
