@@ -14,6 +14,9 @@ from equijax.experiments import hosts
 CPU_GROUP = 8
 """Seeds vmapped together on one core: enough to share each kernel's launch, few enough to stay in cache."""
 
+_LEVEL = "xla_backend_optimization_level"
+"""Above 1, LLVM unrolls these small loops, which doubles compilation and gains nothing."""
+
 
 def use_all_cores() -> None:
     """Make each CPU core a JAX device, unless the user chose a number. Call it before JAX starts its backend."""
@@ -87,6 +90,5 @@ class Fleet:
             in_shardings=(self.sharding, None),
             out_shardings=self.sharding,
             donate_argnums=(0,) if donate else (),
-            # LLVM's higher levels unroll these small loops, which doubles compilation and gains nothing.
-            compiler_options={"xla_backend_optimization_level": 1} if self.on_cpu else None,
+            compiler_options={_LEVEL: 1} if self.on_cpu and _LEVEL not in os.environ.get("XLA_FLAGS", "") else None,
         )

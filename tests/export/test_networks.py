@@ -49,7 +49,8 @@ def test_an_nnx_model_loads_into_plain_layers():
 def test_an_ensemble_of_mlps_in_bfloat16(tmp_path):
     lifted = nn.vmap(ej.linen.MLP, {"params": 0}, {"params": True}, in_axes=None, axis_size=3)
     model = lifted(TURN, TURN, (2,), param_dtype=jnp.bfloat16, dtype=jnp.float32)
-    y, variables = jax.jit(model.init_with_output)(jax.random.key(0), X[0, 0])
+    variables = jax.jit(model.init)(jax.random.key(0), X[0, 0])
+    y = jax.jit(model.apply)(variables, X[0, 0])
     ej.export_weights(tmp_path / "ensemble", model, variables, X[0, 0])
     arrays = safetensors.numpy.load_file(tmp_path / "ensemble")
     assert {array.dtype for array in arrays.values()} == {np.dtype(np.float32)}
