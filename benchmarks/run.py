@@ -6,30 +6,21 @@ uv run benchmarks/run.py [SECTION ...]
 import argparse
 import os
 import platform
+import subprocess
+import sys
 from importlib import metadata
+from pathlib import Path
 
-import accelerator
-import bases
-import checker
-import command
-import convolution
-import dense
-import learning
-import library
-import scaling
-import survival
-import throughput
-
-_MODULES = (throughput, command, accelerator, scaling, survival, library, bases, dense, convolution, checker, learning)
-SECTIONS = {module.__name__: module.main for module in _MODULES}
+SECTIONS = "throughput command accelerator scaling survival library bases dense convolution checker learning".split()  # noqa: SIM905
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    sections = parser.parse_args().sections or list(SECTIONS)
+    sections = parser.parse_args().sections or SECTIONS
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"unknown sections {sorted(unknown)}")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
     for name in sections:
         print(f"\n## {name}\n", flush=True)
-        SECTIONS[name]()
+        # Each in its own process: a child's peak memory counts that of its parent.
+        subprocess.run([sys.executable, "-c", f"import {name}; {name}.main()"], cwd=Path(__file__).parent, check=True)

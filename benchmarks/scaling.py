@@ -66,7 +66,7 @@ def overhead(folder: Path) -> None:
     timed(runner.Run, "result")
     timed(training_run, "write_finished")
     started = time.perf_counter()
-    training_run.train(folder / "minute", seeds=64, steps=131_072, checkpoint_seconds=10)
+    training_run.train(folder / "minute", seeds=64, steps=262_144, checkpoint_seconds=10)
     seconds = time.perf_counter() - started
     print(f"Progress, metrics, the curve and a checkpoint every 10 s took {sum(spent):.2f} s of {seconds:.0f} s.")
 

@@ -78,7 +78,7 @@ def resolve(**settings: Any) -> TrainConfig:
     """These settings, on top of the preset for their environment and network."""
     for name in settings:
         require_choice("setting", name, SETTINGS)
-    settings = {name: str(value) if isinstance(value, Path) else value for name, value in settings.items()}
+    settings = {name: _plain(value) for name, value in settings.items()}
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
     tuned = preset(str(env), str(network), _declares_flat_symmetry(settings.get("symmetry")))
     # The preset's convolutions reach only as far as the layers that the user asks for.
@@ -101,7 +101,7 @@ def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any
     if "kernels" in tables | tables.get("cnn", {}) and network != "cnn" and (network == "mlp" or flat_symmetry):
         return preset("default", network)  # the file's settings are for convolutions
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
-    alike = (tables.get("cnn") or tables.get("mlp")) if network in ("averaged", "cnn") else tables.get("equivariant")
+    alike = (tables.get("mlp") or tables.get("cnn")) if network in ("averaged", "cnn") else tables.get("equivariant")
     return {name: value for name, value in tables.items() if name in SETTINGS} | (tables.get(network) or alike or {})
 
 
@@ -137,6 +137,11 @@ def read_settings(path: Path) -> dict[str, Any]:
     if not settings:
         raise InputError(f"{path} holds no settings. Write some as name = value, or leave out --config.")
     return settings
+
+
+def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers as what a TOML file can hold."""
+    return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
 def _beside(file: Path, name: object) -> object:

@@ -4,6 +4,7 @@ Alone, a process is the first of one, and these functions cost nothing.
 """
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,9 +43,9 @@ def largest(*values: float) -> list[float]:
     return concatenated(np.array([values], np.float32)).max(axis=0).tolist()
 
 
-def require_agreement(value: int, what: str) -> None:
+def require_agreement(value: object, what: str) -> None:
     """Refuse a value that differs between processes, which would otherwise hang or mix two runs."""
-    if len(set(concatenated(np.array([value], np.int32)).tolist())) > 1:
+    if len(set(concatenated(np.array([zlib.crc32(repr(value).encode())], np.uint32)).tolist())) > 1:
         raise InputError(f"The processes do not have the same {what}. Give all the same flags, and one shared folder.")
 
 

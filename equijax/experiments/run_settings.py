@@ -76,3 +76,12 @@ def identity(config: TrainConfig) -> dict[str, Any]:
     symmetry = config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
     settings = {name: value for name, value in dataclasses.asdict(config).items() if name not in OPERATIONAL}
     return json.loads(json.dumps(settings | {"symmetry": symmetry}))
+
+
+def matches(ours: Any, saved: Any) -> bool:
+    """Whether JSON that a run saved still holds. Keys that it lacks are newer, and rounding may differ by machine."""
+    if isinstance(ours, dict) and isinstance(saved, dict):
+        return all(matches(ours.get(key), value) for key, value in saved.items())
+    if isinstance(ours, list) and isinstance(saved, list):
+        return len(ours) == len(saved) and all(map(matches, ours, saved))
+    return ours == saved or (isinstance(ours, float) and isinstance(saved, float) and abs(ours - saved) < 1e-9)

@@ -41,7 +41,7 @@ def supervise(
             start = start._replace(
                 metrics={name: start.metrics[name] for name in metric_names(start.metrics) if start.metrics}
             )
-    hosts.require_agreement(start.updates if start else -1, f"checkpoint in {folder}")
+    hosts.require_agreement(start and start.updates, f"checkpoint in {folder}")
     if start and len(start.steps) == len(config.eval_updates):
         return start
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import re
-import zlib
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -25,7 +24,7 @@ from equijax.experiments.folders import (
 )
 from equijax.experiments.grid import Candidate, Grid, batches, candidates
 from equijax.experiments.run_folder import metric_rows
-from equijax.experiments.run_settings import config_text, holds_run, identity
+from equijax.experiments.run_settings import config_text, holds_run, identity, matches
 from equijax.experiments.setup import Experiment, set_up
 from equijax.experiments.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
 from equijax.experiments.supervision import plain_console, supervise
@@ -51,10 +50,10 @@ class Ranked(NamedTuple):
 def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
     console, everyone = plain_console(), candidates(grid)
-    fingerprint = zlib.crc32(repr([score, *(identity(candidate.config) for candidate in everyone)]).encode()) // 2
-    record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "fingerprint": fingerprint}
-    hosts.require_agreement(fingerprint, "settings")
-    if resumed and read_json(folder / "sweep.json").get("fingerprint") != fingerprint:
+    settings = [identity(candidate.config) for candidate in everyone]
+    record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "settings": settings}
+    hosts.require_agreement([score, settings], "settings")
+    if resumed and not matches(settings, read_json(folder / "sweep.json").get("settings")):
         raise InputError(f"A preset or a symmetry file has changed since the sweep in {folder} began. Start a new one.")
     with contextlib.ExitStack() as stack:
         with hosts.together():

@@ -1,7 +1,6 @@
 """A run as the user sees it: from its settings, through a progress bar, to a table and a folder."""
 
 import contextlib
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from equijax.experiments.config import TrainConfig, resolve
 from equijax.experiments.folders import format_version, owned, read_json, write_json
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
-from equijax.experiments.run_settings import identity, saved_config, started
+from equijax.experiments.run_settings import identity, matches, saved_config, started
 from equijax.experiments.setup import set_up
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.supervision import plain_console, supervise
@@ -63,7 +62,7 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
         elif hosts.is_first():
             announce_symmetry(config, experiment.symmetry, experiment.ppo.simulator, console)
             write_json(folder / "network.json", experiment.record)
-    hosts.require_agreement(zlib.crc32(repr(identity(config)).encode()) // 2, "settings")
+    hosts.require_agreement(identity(config), "settings")
     tables = LiveTables(folder, seeds) if hosts.is_first() else None
     result = supervise(experiment, seeds, {}, folder / "checkpoint", console, tables)
     with hosts.together():
@@ -76,21 +75,12 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
 
 def _require_same_network(path: Path, record: dict[str, Any]) -> None:
     saved = read_json(path)
-    if differing := [name for name in record if not _same(record[name], saved.get(name))]:
+    if differing := [name for name in record if not matches(record[name], saved.get(name))]:
         what = {"settings": "network"}.get(differing[0], differing[0])
         raise InputError(
             f"The run in {path.parent} was started with another {what}, as its {path.name} shows. "
             "Put back the environment and the files that it started with, or start a new run with --out."
         )
-
-
-def _same(ours: Any, saved: Any) -> bool:
-    """Up to the rounding of a symmetry's corrected matrices, which may differ between machines."""
-    if isinstance(ours, dict) and isinstance(saved, dict):
-        return all(_same(ours.get(key), value) for key, value in saved.items())
-    if isinstance(ours, list) and isinstance(saved, list):
-        return len(ours) == len(saved) and all(map(_same, ours, saved))
-    return ours == saved or (isinstance(ours, float) and isinstance(saved, float) and abs(ours - saved) < 1e-9)
 
 
 def _summarize(result: Result, console: Console) -> None:

@@ -45,10 +45,8 @@ def _sum_vectors(link: Link, vectors: np.ndarray, coefficients: jax.Array, layou
     """One link's (in, out) kernel. In `layout`, i and o are the channels, and a and b the positions in a block."""
     rank, channels_in, channels_out = link.shape
     _, size_out, size_in = vectors.shape
-    shape, own = (
-        (size_in * channels_in, size_out * channels_out),
-        coefficients[link.start : link.stop].reshape(link.shape),
-    )
+    shape = (size_in * channels_in, size_out * channels_out)
+    own = coefficients[link.start : link.stop].reshape(link.shape)
     if not vectors.size:
         return jnp.zeros(shape, own.dtype)
     if layout == "aibo" and max(rank, size_in * size_out) <= MAX_UNROLLED:

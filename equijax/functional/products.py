@@ -50,9 +50,7 @@ def _analyze(side: Side, part: list[jax.Array] | jax.Array) -> list[list[jax.Arr
         return [[combine(row, part) for row in side.analysis[band]] for band in side.slices]
     spectrum = jnp.matmul(part, jnp.asarray(side.analysis.T, part.dtype), precision="highest")
     by_position = jax.lax.collapse(spectrum.swapaxes(-1, -2), -2)
-    return [[piece] for piece in jnp.split(by_position, np.cumsum(side.sizes)[:-1] * part.shape[-2], axis=-1)][
-        : len(side.sizes)
-    ]
+    return [[piece] for piece in jax.lax.split(by_position, side.sizes * part.shape[-2], part.ndim - 2)]
 
 
 def _synthesize(rep: Rep, sides: list[Side], outputs: list[jax.Array], like: jax.Array) -> Planes:

@@ -11,7 +11,7 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep, regular
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
-from equijax.functional.costs import count_rows, fourier_pays
+from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
 from equijax.functional.initializers import InitName, named_initializer
 from equijax.functional.planes import Features, to_planes
 from equijax.functional.products import matmul
@@ -51,9 +51,11 @@ class Tower(nn.Module):
             else:
                 obs, rep = GlobalPool(rep.channels, config.pool)(obs), rep.channels
         layers, rows = list(itertools.pairwise([rep, *hidden])), count_rows(obs.shape[:-1])
-        paying = [fourier_pays(layer_basis(*layer, self.space), rows, in_planes=True) for layer in layers]
-        # Planes spare the layers their conversions. A flattened image costs more to sort into them than that saves.
-        first_planar = (paying.index(True) if positional else 0) if any(paying) else None
+        bases = [layer_basis(*layer, self.space) for layer in layers]
+        first_planar = next((n for n, basis in enumerate(bases) if fourier_pays(basis, rows, in_planes=True)), None)
+        # Planes spare the layers their conversions, but a flattened image costs more to sort into them than that saves.
+        if first_planar and not (positional or fourier_obstacle(bases[0])):
+            first_planar = 0
         x: Any = obs
         for number, (rep_in, rep) in enumerate(layers):
             x = to_planes(rep_in, x) if number == first_planar else x

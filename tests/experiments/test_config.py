@@ -61,6 +61,10 @@ def test_networks_on_flattened_images_take_the_general_preset(tmp_path):
         assert (config.kernels, config.steps) == (None, 262_144)
 
 
+def test_averaged_takes_the_widths_of_the_plain_network():
+    assert [resolve(env=env, network="averaged").hidden for env in ("mine:make", "Snake-misc")] == [(64, 64), (32, 32)]
+
+
 def test_a2c_takes_one_step_and_refuses_to_be_asked_for_more():
     config = resolve(algorithm="a2c")
     assert (config.epochs, config.minibatches) == (1, 1)
