@@ -59,7 +59,7 @@ class Window:
         require_square_if_turned(plane, "stride", strides)
         if swaps_axes(plane) and paddings[0] != paddings[1]:
             raise InputError(f"The group turns rows into columns, so pad both alike, not by {padding}.")
-        flipped = (plane.matrices < 0).any(axis=(0, 2)).tolist()
+        flipped = [bool((plane.matrices[:, axis] < 0).any()) for axis in range(2)]
         axes = tuple(Axis(*values) for values in zip(size, strides, paddings, flipped, strict=True))
         for name, axis in zip(_AXES, axes, strict=True):
             if not axis.lengths_near(axis.size):

@@ -91,7 +91,7 @@ def _checksum(arrays: dict[tuple[str, ...], Any]) -> np.ndarray:
     """Compressed chunks carry none, so a flipped bit could otherwise pass as a weight."""
     total = 0
     for path in sorted(arrays):
-        total = zlib.crc32(np.ravel(arrays[path]).view(np.uint8), zlib.crc32("/".join(path).encode(), total))
+        total = zlib.crc32(np.ravel(arrays[path]).view(np.uint8).data, zlib.crc32("/".join(path).encode(), total))
     return np.array(total, np.uint32)
 
 
