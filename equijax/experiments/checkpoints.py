@@ -1,7 +1,9 @@
 """Checkpoints, through Orbax: one numbered folder each, which appears whole or not at all."""
 
 import contextlib
+import json
 import logging
+import os
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -17,6 +19,10 @@ from equijax.errors import InputError
 from equijax.experiments.folders import cannot_write
 from equijax.experiments.result import Result
 
+_CHECKSUMS = "checksums.json"
+_PARTIAL = "-tmp"
+"""Orbax's own unfinished folders end in this too."""
+
 
 def numbered(folder: Path) -> list[Path]:
     """The whole checkpoints in a folder, oldest first."""
@@ -28,33 +34,36 @@ def save(folder: Path, result: Result, keep: int) -> None:
     """Add a checkpoint. Only then are all but the newest `keep` deleted."""
     # Orbax refuses empty arrays, such as the steps before a first evaluation.
     arrays = {path: np.asarray(leaf) for path, leaf in _by_path(result).items() if np.size(leaf)}
-    arrays["checksum",] = _checksum(arrays)
     earlier = numbered(folder)
     target = folder / str(int(earlier[-1].name) + 1 if earlier else 1)
+    partial = target.with_name(target.name + _PARTIAL)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        _remove_partial(folder)
         with _checkpointer() as checkpointer:
-            checkpointer.save(target.resolve(), traverse_util.unflatten_dict(arrays))
+            checkpointer.save(partial.resolve(), traverse_util.unflatten_dict(arrays))
+        _write_checksums(partial)
+        partial.rename(target)
         for old in [*earlier, target][:-keep]:
-            old.rename(old.with_suffix(".old"))  # so that no half-deleted checkpoint ever has a number
+            old.rename(old.with_name(old.name + _PARTIAL))  # so that no half-deleted checkpoint ever has a number
     except Exception as error:  # Orbax and TensorStore raise many types
         raise cannot_write(target, getattr(error, "strerror", None) or str(error).split(" [")[0][-200:]) from error
     finally:
-        for leftover in (path for ending in (".old", "-tmp") for path in folder.glob(f"*{ending}")):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _remove_partial(folder)
 
 
 def read(path: Path, checked: bool = True) -> dict[str, Any]:
-    """One checkpoint's arrays, as a nested dict. Format version 1 has no checksum."""
+    """One checkpoint's arrays, as a nested dict. Format version 1 has no checksums."""
     try:
+        # Checked first: a flipped bit could pass as a weight, and a read that fails leaves Orbax printing tracebacks.
+        for name, checksum in json.loads((path / _CHECKSUMS).read_bytes()).items() if checked else ():
+            if zlib.crc32((path / name).read_bytes()) != checksum:
+                raise ValueError(f"{name} has changed")
         with _checkpointer() as checkpointer:
-            arrays = traverse_util.flatten_dict(checkpointer.restore(path.resolve()))
-        if checked and arrays.pop(("checksum",)) != _checksum(arrays):
-            raise ValueError("wrong checksum")
+            return checkpointer.restore(path.resolve())
     except Exception as error:  # Orbax reports damage with exceptions of every type
         earlier = ", or delete it to go back to the one before" * (len(numbered(path.parent)) > 1)
         raise InputError(f"The checkpoint {path} is missing or damaged. Copy it again{earlier}.") from error
-    return traverse_util.unflatten_dict(arrays)
 
 
 def restore(path: Path, seeds: np.ndarray, like: Any) -> Result:
@@ -87,12 +96,17 @@ def _by_path(tree: Any) -> dict[tuple[str, ...], Any]:
     return {tuple(jax.tree_util.keystr((key,), simple=True) for key in path): leaf for path, leaf in leaves}
 
 
-def _checksum(arrays: dict[tuple[str, ...], Any]) -> np.ndarray:
-    """Compressed chunks carry none, so a flipped bit could otherwise pass as a weight."""
-    total = 0
-    for path in sorted(arrays):
-        total = zlib.crc32(np.ravel(arrays[path]).view(np.uint8).data, zlib.crc32("/".join(path).encode(), total))
-    return np.array(total, np.uint32)
+def _write_checksums(checkpoint: Path) -> None:
+    files = [path for path in checkpoint.rglob("*") if path.is_file() and path.name != "commit_success.txt"]
+    with (checkpoint / _CHECKSUMS).open("w") as file:
+        json.dump({path.relative_to(checkpoint).as_posix(): zlib.crc32(path.read_bytes()) for path in files}, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _remove_partial(folder: Path) -> None:
+    for leftover in folder.glob(f"*{_PARTIAL}"):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 @contextlib.contextmanager
