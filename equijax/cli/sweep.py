@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import tyro
 
@@ -12,7 +11,7 @@ from equijax.cli.common import DONE, JobFlags, resumable, start_jax
 from equijax.errors import InputError
 from equijax.experiments.config import OPERATIONAL, SETTINGS, TrainConfig
 from equijax.experiments.folders import format_version, read_json
-from equijax.experiments.grid import Grid, candidates, read_grid, values_of_flag
+from equijax.experiments.grid import Grid, Score, candidates, read_grid, values_of_flag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +22,7 @@ class Flags(JobFlags):
     --network equivariant mlp --hidden 16,16 32,32 --normalize-obs true false. In --config, write lists.
     """
 
-    score: Literal["final", "mean"] | None = None
+    score: Score | None = None
     """Rank by the last evaluation (if None), or by the mean of all, which rewards learning early."""
 
 

@@ -10,8 +10,7 @@ import tyro
 
 from equijax.cli.common import DONE, FAILED, JobFlags, resumable, start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
-from equijax.experiments.folders import owned
-from equijax.experiments.run_settings import saved_config, started
+from equijax.experiments.run_settings import claimed, saved_config
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,15 +30,15 @@ def run(arguments: Sequence[str]) -> int:
     earlier = flags.folder_to_resume("config.toml")
     config = saved_config(earlier, **settings) if earlier else resolve(**settings)
     folder = earlier or flags.new_folder(f"{config.env}-{config.network}")
+    new = None if earlier else config
     with resumable("train", folder, "config.toml"), contextlib.ExitStack() as stack:
         if not flags.several_hosts:  # before the slow imports, so that even a run killed during them can be resumed
-            stack.enter_context(owned(folder))
-            stack.enter_context(contextlib.nullcontext() if earlier else started(folder, config))
+            stack.enter_context(claimed(folder, new))
         start_jax(flags)
         from equijax.experiments.training_run import holding, train_in
 
         if flags.several_hosts:
-            stack.enter_context(holding(folder, None if earlier else config))
+            stack.enter_context(holding(folder, new))
         result = train_in(folder, config)
     return FAILED if len(result.failed_seeds) == config.seeds else DONE
 

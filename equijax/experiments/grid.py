@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from equijax.errors import InputError, require_integer
 from equijax.experiments.config import MAX_SEEDS, OPERATIONAL, TrainConfig, read_settings, resolve
@@ -15,6 +15,7 @@ from equijax.ppo.config import Rates
 
 Grid = dict[str, list[Any]]
 """For each setting that the user gave, its alternatives."""
+Score = Literal["final", "mean"]
 
 MAX_CANDIDATES = 10_000
 LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params")

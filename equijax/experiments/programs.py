@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
+from equijax.envs.checker.states import is_key
 from equijax.errors import InputError
 from equijax.experiments.fleet import Fleet
 from equijax.ppo.training import DIAGNOSTICS, PPO
@@ -65,13 +66,12 @@ class Programs:
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
         with ThreadPoolExecutor() as pool:
             first = fleet.jit(init).lower(fleet.scatter((np.zeros(fleet.seeds, np.uint32), self._rates))[0], ())
-            self.wave = first.out_info
-            """The shapes of one wave."""
-            wave_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self.wave))
+            wave = first.out_info
+            wave_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(wave))
             host_bytes = _require_host_memory(wave_bytes * fleet.waves * jax.process_count())
             jobs = [pool.submit(first.compile)]
             for function in (fleet.jit(advance, donate=True), fleet.jit(evaluate)):
-                jobs.append(pool.submit(function.lower(self.wave, (np.int32(0),)).compile))
+                jobs.append(pool.submit(function.lower(wave, (np.int32(0),)).compile))
         self.init, self.advance, self.evaluate = (job.result() for job in jobs)
         scratch = max(program.memory_analysis().temp_size_in_bytes for program in (self.advance, self.evaluate))
         return (scratch + wave_bytes / len(fleet.devices)) / (_USABLE * _device_bytes(fleet, host_bytes))
@@ -79,20 +79,16 @@ class Programs:
 
 def stripped(state: Any) -> Any:
     """Random keys as their data, which NumPy can hold, and no empty arrays, on which XLA and Orbax fail."""
-    return jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x if x.size else None, state)
+    return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x if x.size else None, state)
 
 
 def _restored(state: Any, like: Any) -> Any:
     def restore(own: Any, x: Any) -> Any:
-        if _is_key(own):
+        if is_key(own):
             return jax.random.wrap_key_data(x, dtype=own.dtype)
         return x if own.size else jnp.zeros_like(own)
 
     return jax.tree.map(restore, like, state)
-
-
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def _require_host_memory(state_bytes: int) -> int:

@@ -15,6 +15,7 @@ from equijax.experiments.folders import (
     FORMAT_VERSION,
     format_version,
     hint_for_sweep,
+    owned,
     read_json,
     require_none_of,
     write_json,
@@ -36,7 +37,14 @@ def config_text(config: TrainConfig) -> str:
 
 
 @contextlib.contextmanager
-def started(folder: Path, config: TrainConfig) -> Iterator[None]:
+def claimed(folder: Path, new: TrainConfig | None) -> Iterator[None]:
+    """Keep other processes out of a run's folder, and write the settings if the run is new."""
+    with owned(folder), _started(folder, new) if new else contextlib.nullcontext():
+        yield
+
+
+@contextlib.contextmanager
+def _started(folder: Path, config: TrainConfig) -> Iterator[None]:
     """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
     require_none_of(folder, ("config.toml", "sweep.json", *_LATER))
     if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import re
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rich.console import Console
@@ -22,7 +22,7 @@ from equijax.experiments.folders import (
     write_json,
     write_whole,
 )
-from equijax.experiments.grid import Candidate, Grid, batches, candidates
+from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
 from equijax.experiments.run_folder import metric_rows
 from equijax.experiments.run_settings import config_text, holds_run, identity, matches
 from equijax.experiments.setup import Experiment, set_up
@@ -31,8 +31,6 @@ from equijax.experiments.supervision import plain_console, supervise
 from equijax.experiments.tables import print_whole
 from equijax.experiments.training_run import holding, train_in
 from equijax.ppo.config import Rates
-
-Score = Literal["final", "mean"]
 
 _SHOWN = 20
 _CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "batches", "config.toml")

@@ -14,10 +14,10 @@ from equijax.experiments import hosts
 from equijax.experiments.checking import announce_symmetry
 from equijax.experiments.checkpoints import numbered
 from equijax.experiments.config import TrainConfig, resolve
-from equijax.experiments.folders import format_version, owned, read_json, write_json
+from equijax.experiments.folders import format_version, read_json, write_json
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
-from equijax.experiments.run_settings import identity, matches, saved_config, started
+from equijax.experiments.run_settings import claimed, identity, matches, saved_config
 from equijax.experiments.setup import set_up
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.supervision import plain_console, supervise
@@ -44,8 +44,7 @@ def holding(folder: Path, new: TrainConfig | None = None) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         with hosts.together():
             if hosts.is_first():
-                stack.enter_context(owned(folder))
-                stack.enter_context(started(folder, new) if new else contextlib.nullcontext())
+                stack.enter_context(claimed(folder, new))
         yield
 
 

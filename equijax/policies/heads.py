@@ -176,7 +176,7 @@ def deviation_rep(rep_action: Rep) -> tuple[Rep, np.ndarray]:
                 f"The symmetry stretches or shears the action's axes {features[0].tolist()}, so no diagonal Gaussian "
                 "is equivariant. Rescale the actions so that its matrices are orthogonal."
             )
-        one = Rep.from_generators(group, np.abs(block.generators)) if block.moves else trivial(group)
+        one = Rep.from_generators(group, np.abs(block.generators)) if block.steps else trivial(group)
         start = sum(rep.dim for rep in reps)
         feature_of_axis[features] = start + np.arange(len(features) * one.dim).reshape(len(features), -1)
         reps.append(len(features) * one)

@@ -30,13 +30,13 @@ class StateLayout:
     @staticmethod
     def raw(state: Any) -> list[jax.Array]:
         """A state's leaves, with random keys as their data."""
-        return [jax.random.key_data(leaf) if _is_key(leaf) else jnp.asarray(leaf) for leaf in jax.tree.leaves(state)]
+        return [jax.random.key_data(leaf) if is_key(leaf) else jnp.asarray(leaf) for leaf in jax.tree.leaves(state)]
 
     def state(self, leaves: list[jax.Array]) -> Any:
         """The inverse of `raw`."""
         pairs = zip(leaves, self._originals, strict=True)
         wrap = jax.random.wrap_key_data
-        return jax.tree.unflatten(self._tree, [wrap(x, dtype=like.dtype) if _is_key(like) else x for x, like in pairs])
+        return jax.tree.unflatten(self._tree, [wrap(x, dtype=like.dtype) if is_key(like) else x for x, like in pairs])
 
     @staticmethod
     def with_fresh_keys(leaves: list[jax.Array], key: jax.Array) -> list[jax.Array]:
@@ -44,9 +44,9 @@ class StateLayout:
         carries_key = [leaf.dtype == jnp.uint32 and leaf.shape[-1:] == (2,) for leaf in leaves]
         return [
             jnp.broadcast_to(~key, leaf.shape) + jnp.arange(leaf.size, dtype=leaf.dtype).reshape(leaf.shape) + number
-            if is_key
+            if holds_key
             else leaf
-            for number, (leaf, is_key) in enumerate(zip(leaves, carries_key, strict=True))
+            for number, (leaf, holds_key) in enumerate(zip(leaves, carries_key, strict=True))
         ]
 
     @staticmethod
@@ -88,5 +88,5 @@ def solve_for_observation(
     return leaves(jax.lax.fori_loop(0, _SOLVER_STEPS, improve, (floats, jnp.float32(1e-2)))[0])
 
 
-def _is_key(leaf: Any) -> bool:
+def is_key(leaf: Any) -> bool:
     return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
