@@ -17,7 +17,8 @@ def curve_picture(steps: np.ndarray, returns: np.ndarray, title: str) -> bytes:
     axes.set(xlabel=_STEPS, ylabel=_RETURN, xlim=(0, 1.03 * steps[-1]))
     axes.set_title(title, parse_math=False)
     finite = np.isfinite(returns).all(axis=1).sum()
-    axes.legend([_draw(axes, steps, returns, 0)], [f"median and quartiles of {finite} of {len(returns)} seeds"], loc=4)
+    line = draw_quartiles(axes, steps, returns, 0)
+    axes.legend([line], [f"median and quartiles of {finite} of {len(returns)} seeds"], loc="lower right")
     return _png(figure)
 
 
@@ -25,9 +26,9 @@ def comparison_picture(curves: Sequence[Any], threshold: float) -> bytes:
     """Several runs' `Curve`s, against steps and against seconds."""
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     by_steps, by_seconds = figure.subplots(1, 2, sharey=True)
-    lines = [_draw(by_steps, curve.steps, curve.returns, number) for number, curve in enumerate(curves)]
+    lines = [draw_quartiles(by_steps, curve.steps, curve.returns, number) for number, curve in enumerate(curves)]
     for number, curve in enumerate(curves):
-        _draw(by_seconds, curve.seconds / len(curve.returns), curve.returns, number)
+        draw_quartiles(by_seconds, curve.seconds / len(curve.returns), curve.returns, number)
     by_steps.set_ylabel(f"{_RETURN}: median and quartiles")
     for axes, label in ((by_steps, _STEPS), (by_seconds, "Seconds of training per seed")):
         axes.axhline(threshold, color="gray", linestyle=":")
@@ -38,7 +39,8 @@ def comparison_picture(curves: Sequence[Any], threshold: float) -> bytes:
     return _png(figure)
 
 
-def _draw(axes: Any, x: np.ndarray, returns: np.ndarray, number: int) -> Any:
+def draw_quartiles(axes: Any, x: np.ndarray, returns: np.ndarray, number: int) -> Any:
+    """Draw (seeds, evaluations) returns in the colour of that number, and return the median's line."""
     finite = returns[np.isfinite(returns).all(axis=1)]
     lower, median, upper = np.percentile(finite, [25, 50, 75], axis=0) if len(finite) else np.full((3, len(x)), np.nan)
     axes.grid(visible=True, alpha=0.3)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import distrax
 import flax.linen as nn
@@ -103,12 +103,10 @@ class ActorCritic(Module):
             )
         super().__post_init__()
 
-    @staticmethod
-    def from_config(
-        config: NetworkConfig, symmetry: Symmetry | None, action_space: Any, **observations: Any
-    ) -> "ActorCritic":
+    @classmethod
+    def from_config(cls, config: NetworkConfig, symmetry: Symmetry | None, action_space: Any, **others: Any) -> Self:
         settings = {field: getattr(config, setting) for setting, field in _fields_by_setting().items()}
-        return ActorCritic(symmetry, action_space, **observations, **settings)
+        return cls(symmetry, action_space, **others, **settings)
 
     @property
     def actions(self) -> ActionMap:

@@ -66,6 +66,8 @@ class PPOConfig:
     """The weight of the mirror loss, which pulls a policy towards its symmetry."""
     max_grad_norm: float = 0.5
     """Longer gradients are scaled down to this norm."""
+    adam_eps: float = 1e-5
+    """Adam's epsilon. A gradient far below it barely moves its parameter."""
     normalize_advantages: bool = True
     """Standardise the advantages of each rollout."""
     normalize_rewards: bool = True
@@ -91,7 +93,7 @@ class PPOConfig:
         require_integer("final_eval_episodes", self.final_eval_episodes, least=16, most=2**16)
         for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef", "mirror_loss"):
             require_number(name, getattr(self, name), 0)
-        for name in ("clip", "max_grad_norm"):
+        for name in ("clip", "max_grad_norm", "adam_eps"):
             require_number(name, getattr(self, name), 0, strict=True)
         for name in ("gamma", "gae_lambda"):
             require_number(name, getattr(self, name), 0, 1)

@@ -71,7 +71,7 @@ def _optimizer(params: Any, config: PPOConfig, rates: Rates) -> optax.GradientTr
 
     return optax.chain(
         optax.clip_by_global_norm(rates.max_grad_norm),
-        optax.scale_by_adam(eps=1e-5),
+        optax.scale_by_adam(eps=config.adam_eps),
         optax.scale_by_schedule(remaining),
         optax.scale(-rates.lr * jnp.where(in_critic, rates.critic_lr_scale, 1.0)),
     )
