@@ -14,10 +14,6 @@ class RunError(RuntimeError):
     """A run that cannot go on, though its input was valid. The message names the cause and the remedy."""
 
 
-class BrokenSymmetryError(RunError):
-    """The environment does not have the symmetry that a run was to rely on."""
-
-
 def require_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an int, or refuse it unless it is a whole number in the range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

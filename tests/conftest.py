@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -6,7 +7,10 @@ import pytest
 from hypothesis import settings
 
 # Tests spend most of their time compiling. The commands that they start inherit this too.
-os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+# The notebooks and the installed command, which CI also runs, compile as they do for users.
+QUICK = "--xla_backend_optimization_level=0 --xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK}"
+gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
 

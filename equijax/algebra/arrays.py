@@ -22,6 +22,11 @@ def frozen(array: ArrayLike) -> np.ndarray:
     return array
 
 
+def as_array(x: Any) -> Any:
+    """A NumPy or JAX array as it is, and anything else as a NumPy array."""
+    return x if hasattr(x, "__array_namespace__") else np.asarray(x)
+
+
 def require_size(what: str, *shape: int, remedy: str = "Use a smaller group or representation.") -> None:
     """Refuse, before it is allocated, an array beyond `MAX_ENTRIES`."""
     if math.prod(shape) > MAX_ENTRIES:
@@ -58,14 +63,17 @@ def as_matrices(generators: Any) -> np.ndarray:
 def as_permutations(generators: Any) -> np.ndarray:
     """Check one permutation of 0 … n-1 per generator."""
     permutations = as_numbers(generators, 2, "a list with one permutation per generator")
-    size = permutations.shape[1]
     for number, permutation in enumerate(permutations):
-        if missing := sorted(set(range(size)) - set(permutation.tolist())):
-            raise InputError(
-                f"Generator {number} is not a permutation: it lacks {missing[0]}. "
-                f"List each of 0 to {size - 1} exactly once."
-            )
+        require_permutation(f"Generator {number} is not a permutation: it", permutation)
     return permutations.astype(np.intp)
+
+
+def require_permutation(subject: str, entries: np.ndarray) -> None:
+    """Refuse entries that are not 0 … n-1 in some order. The message starts with `subject`."""
+    if missing := sorted(set(range(len(entries))) - set(entries.tolist())):
+        values, counts = np.unique(entries, return_counts=True)
+        fault = f"repeats {values[counts.argmax()]:g} and lacks" if counts.max() > 1 else "lacks"
+        raise InputError(f"{subject} {fault} {missing[0]}. List each of 0 to {len(entries) - 1} exactly once.")
 
 
 def signed_permutations(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from equijax.algebra.arrays import frozen, require_size
-from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.representations import Rep, common_group, group_of, trivial
 from equijax.algebra.symmetrizer import Orbits, Space, block_basis, written_out
 from equijax.errors import require_choice
 
@@ -62,7 +62,7 @@ def layer_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> Basi
 
 def layer_bias_basis(rep_out: Rep, space: Space = "equivariant") -> Basis:
     """The factored basis of the biases: the weights from one constant, invariant feature."""
-    return layer_basis(trivial(common_group(rep_out, rep_out)), rep_out, space)
+    return layer_basis(trivial(group_of(rep_out)), rep_out, space)
 
 
 def weight_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> np.ndarray:

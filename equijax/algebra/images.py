@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from equijax.algebra.arrays import require_size
+from equijax.algebra.arrays import as_array, require_size
 from equijax.algebra.groups import Group
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError, require_integer
@@ -52,7 +52,7 @@ class ImageRep:
 
     def act(self, g: int, images: Any) -> Any:
         """Apply `g` to NumPy or JAX images (..., rows, columns, channels). A lone channel may have no axis."""
-        images = images if hasattr(images, "__array_namespace__") else np.asarray(images)
+        images = as_array(images)
         whole = images.reshape(*self.leading_shape(images.shape), *self.shape, self.channels.dim)
         moved = move_pixels(self.plane.matrices[self.group.require_element(g)], whole)
         return self.channels.act(g, moved).reshape(images.shape)

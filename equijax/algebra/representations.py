@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equijax.algebra.arrays import TOLERANCE, as_matrices, as_numbers, as_permutations, frozen, require_size
+from equijax.algebra.arrays import TOLERANCE, as_array, as_matrices, as_numbers, as_permutations, frozen, require_size
 from equijax.algebra.blocks import Block, first_linked, linked_features, verified
 from equijax.algebra.groups import Group, cyclic
 from equijax.errors import InputError, require_integer
@@ -110,7 +110,7 @@ class Rep:
     def act(self, g: int, x: Any) -> Any:
         """Apply element `g` to the last axis of a NumPy or JAX array."""
         g = self.group.require_element(g)
-        x = x if hasattr(x, "__array_namespace__") else np.asarray(x)
+        x = as_array(x)
         self.require_features(x.shape)
         xp = x.__array_namespace__()
         if x.dtype.kind in "ub" and any(part.block.generators.min() < 0 for part in self.parts):
@@ -229,12 +229,16 @@ def plain(features: int) -> Rep:
     return features * trivial(cyclic(1))
 
 
+def group_of(rep: Rep) -> Group:
+    """A representation's group. Anything but a Rep is refused."""
+    if not isinstance(rep, Rep):
+        raise InputError(f"Expected a Rep, such as 32 * regular(group), got {rep!r}.")
+    return rep.group
+
+
 def common_group(first: Rep, second: Rep) -> Group:
     """The group that two representations share."""
-    for rep in (first, second):
-        if not isinstance(rep, Rep):
-            raise InputError(f"Expected a Rep, such as 32 * regular(group), got {rep!r}.")
-    if first.group != second.group:
+    if group_of(first) != group_of(second):
         raise InputError(f"{first} and {second} have different groups. Build both from one Group.")
     return first.group
 

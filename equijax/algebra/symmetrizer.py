@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from equijax.algebra.arrays import frozen, require_size
+from equijax.algebra.arrays import as_array, frozen, require_size
 from equijax.algebra.blocks import Block, first_linked
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError
@@ -26,7 +26,7 @@ _NEGLIGIBLE_RESIDUAL = 1e-4
 def symmetrize(w: Any, rep_in: Rep, rep_out: Rep) -> Any:
     """Project weights (..., rep_out.dim, rep_in.dim) onto the equivariant ones: 1/|G| Σ K_g⁻¹ W L_g."""
     group = common_group(rep_in, rep_out)
-    w = w if hasattr(w, "__array_namespace__") else np.asarray(w)
+    w = as_array(w)
     if w.shape[-2:] != (rep_out.dim, rep_in.dim):
         raise InputError(f"Expected weights of shape (..., {rep_out.dim}, {rep_in.dim}), got {w.shape}.")
     terms = (rep_out.act(group.inverses[g], (w @ matrix).swapaxes(-1, -2)) for g, matrix in enumerate(rep_in.matrices))

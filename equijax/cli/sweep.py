@@ -8,10 +8,8 @@ from pathlib import Path
 import tyro
 
 from equijax.cli.common import DONE, JobFlags, resumable, start_jax
-from equijax.errors import InputError
-from equijax.experiments.config import OPERATIONAL, SETTINGS, TrainConfig
-from equijax.experiments.folders import format_version, read_json
-from equijax.experiments.grid import Grid, Score, candidates, read_grid, values_of_flag
+from equijax.experiments.config import SETTINGS, TrainConfig
+from equijax.experiments.grid import Grid, Score, candidates, read_grid, resumed_grid, values_of_flag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,15 +26,8 @@ class Flags(JobFlags):
 
 def run(arguments: Sequence[str]) -> int:
     flags, grid = _parse(arguments)
-    earlier, score = flags.folder_to_resume("sweep.json"), flags.score or "final"
-    if earlier:
-        format_version(earlier)
-        saved = read_json(earlier / "sweep.json")
-        if changed := [name for name in grid if grid[name] != saved["grid"].get(name) and name not in OPERATIONAL]:
-            raise InputError(f"The sweep in {earlier} was started with other values of {changed[0]}. Start a new one.")
-        if flags.score not in (None, saved["score"]):
-            raise InputError(f"The sweep in {earlier} was started with --score {saved['score']}. Start a new one.")
-        grid, score = saved["grid"] | grid, saved["score"]
+    earlier = flags.folder_to_resume("sweep.json")
+    grid, score = resumed_grid(earlier, grid, flags.score) if earlier else (grid, flags.score or "final")
     env = candidates(grid)[0].config.env
     folder = earlier or flags.new_folder(f"{env}-sweep")
     with resumable("sweep", folder, "sweep.json"):

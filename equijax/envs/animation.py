@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 from PIL import Image
 
-from equijax.envs.registry import observation_shape
+from equijax.envs.observations import observation_shape
 
 DRAWN_BY_GYMNAX = (
     *("Acrobot-v1", "CartPole-v1", "Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0"),

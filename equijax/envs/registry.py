@@ -1,12 +1,11 @@
-"""Making an environment from its name, and asking it what it observes."""
+"""Making an environment from its name."""
 
 import dataclasses
 import importlib
 import sys
 import tomllib
-import traceback
+import types
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.errors import InputError, require_choice
+from equijax.user_code import describe_exception, import_function
 
 
 def environment_ids() -> list[str]:
     """All that `gymnax.make` knows, once ours are registered with it."""
-    import gymnax  # late, because the import starts the JAX backend
-
+    gymnax = _import_gymnax()
     from equijax.envs.predator_prey import PredatorPrey
 
     if "PredatorPrey-v0" not in gymnax.registered_envs:
@@ -32,9 +31,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
 
     Each override is a text such as `gravity=5`.
     """
-    import gymnax
-
-    ids = environment_ids()
+    gymnax, ids = _import_gymnax(), environment_ids()
     if ":" in name:
         factory = import_function(name)
     else:
@@ -60,50 +57,27 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
     return env, params
 
 
-def import_function(name: str) -> Any:
-    """The function that `module:function` names. The module may be in the current directory."""
-    module_name, _, function_name = name.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+class _LateSeaborn(types.ModuleType):
+    """Stands in for seaborn, which is most of gymnax's import time, until gymnax draws with it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self.withdraw()
+        return getattr(importlib.import_module("seaborn"), name)
+
+    def withdraw(self) -> None:
+        if sys.modules.get("seaborn") is self:
+            del sys.modules["seaborn"]
+
+
+def _import_gymnax() -> Any:
+    """Not at the top of the file, because it starts the JAX backend."""
+    sys.modules.setdefault("seaborn", stand_in := _LateSeaborn("seaborn"))
     try:
-        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
-    except Exception as error:
-        raise InputError(
-            f"Importing {module_name!r} failed with {describe_exception(error)}. "
-            "Write module:function, for a module that is installed or in the current directory."
-        ) from error
-    functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("__")]
-    require_choice(f"function of {module_name}:", function_name, functions)
-    return getattr(module, function_name)
-
-
-def describe_exception(error: Exception) -> str:
-    """One line in place of a traceback: the error, and the last place outside any library that it passed."""
-    library = ("site-packages", "dist-packages", "<frozen", str(Path(__file__).parents[1]), sys.base_prefix + "/lib")
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not any(part in f.filename for part in library)]
-    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}: {(str(error).strip().splitlines() or ['no message'])[0].rstrip('.')}"
-
-
-def observation_shape(env: Any, params: Any) -> tuple[int, ...]:
-    """The shape of a real observation. Declared spaces are not always right."""
-    obs, _ = jax.eval_shape(lambda: env.reset(jax.random.key(0), params))
-    if not hasattr(obs, "shape"):
-        raise InputError(f"An observation must be one array, got a {type(obs).__name__}. Concatenate its parts.")
-    return obs.shape
-
-
-def observation_classes(env: Any, params: Any) -> int:
-    """How many values an observation can take if it is an index, and otherwise 0."""
-    try:
-        return 0 if observation_shape(env, params) else int(getattr(env.observation_space(params), "n", 0))
-    except NotImplementedError:
-        return 0
-
-
-def observation_features(env: Any, params: Any) -> int:
-    """The length of the vector that a symmetry acts on: the flattened observation, or its one-hot form."""
-    return observation_classes(env, params) or int(np.prod(observation_shape(env, params)))
+        return importlib.import_module("gymnax")
+    finally:
+        stand_in.withdraw()
 
 
 def _override(params: Any, override: str) -> Any:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from equijax.algebra.arrays import as_numbers, signed_permutations
+from equijax.algebra.arrays import as_numbers, require_permutation, signed_permutations
 from equijax.algebra.groups import Group
 from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import observation_features, observation_shape
+from equijax.envs.observations import observation_features, observation_shape
 from equijax.errors import InputError, require_choice
 from equijax.toml_files import read_toml
 
@@ -98,10 +98,7 @@ def _matrix(table: dict[str, Any], side: str, size: int, counted: str = "") -> n
             raise InputError(f"no power of {side}_matrix is the identity. {error}") from None
         return matrix
     permutation, signs = entry("permutation", np.arange(size)), entry("signs", np.ones(size))
-    if missing := np.setdiff1d(np.arange(size), permutation).tolist():
-        repeated = [value for value in permutation.tolist() if (permutation == value).sum() > 1]
-        fault = f"repeats {repeated[0]:g} and lacks" if repeated else "lacks"
-        raise InputError(f"{side}_permutation {fault} {missing[0]}. List each of 0 to {size - 1} exactly once.")
+    require_permutation(f"{side}_permutation", permutation)
     if (np.abs(signs) != 1).any():
         raise InputError(f"{side}_signs has {signs[np.abs(signs) != 1][0]:g}. Each sign is 1 or -1.")
     return signs[:, None] * np.eye(size)[permutation.astype(int)]

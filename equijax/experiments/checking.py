@@ -8,11 +8,11 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.checker.check import check_symmetry
 from equijax.envs.checker.report import Report
-from equijax.envs.registry import import_function
 from equijax.envs.symmetries import KNOWN, state_map_of, symmetry_of
 from equijax.envs.symmetry_file import read_symmetry
-from equijax.errors import BrokenSymmetryError, InputError
+from equijax.errors import InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
+from equijax.user_code import import_function
 
 
 def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:
@@ -48,8 +48,8 @@ def announce_symmetry(config: TrainConfig, symmetry: Symmetry | None, simulator:
         return
     report = check_declared(config, simulator.env, simulator.env_params)
     if report.verdict == "fail":
-        raise BrokenSymmetryError(
-            f"the environment does not have this symmetry.\n{report}\n"
+        raise RunError(
+            f"The environment does not have this symmetry.\n{report}\n"
             "Correct the file, or add --approximate if the symmetry is meant to hold only roughly."
         )
     console.print("The symmetry passes its check." if report else f"{report}\nTraining on it unconfirmed.")

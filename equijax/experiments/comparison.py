@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from rich.console import Console
 from rich.table import Table
 
 from equijax.errors import InputError
-from equijax.experiments.folders import format_version, hint_for_sweep
+from equijax.experiments.console import plain_console, print_whole
+from equijax.experiments.folders import chosen_by, format_version, hint_for_sweep
 from equijax.experiments.plots import comparison_picture
 from equijax.experiments.statistics import CONFIDENCE, interquartile_mean, lowest, steps_to, worst_where_failed
-from equijax.experiments.tables import print_whole
 from equijax.toml_files import read_toml
 
 THRESHOLDS = {"CartPole-v1": 475.0, "Acrobot-v1": -100.0, "Pendulum-v1": -200.0, "PredatorPrey-v0": 0.0}
@@ -33,7 +32,7 @@ class Curve(NamedTuple):
 def compare(folders: Sequence[Path], threshold: float | None, picture: Path) -> None:
     """Print each run's steps to the threshold and its final return, and draw the curves."""
     curves = [read_curve(folder) for folder in folders]
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     finals = [interquartile_mean(worst_where_failed(curve.returns[:, -1], lowest(curve.returns))) for curve in curves]
     if len(envs := list(dict.fromkeys(curve.env for curve in curves))) > 1:
         console.print(f"These runs are of different environments: {', '.join(envs)}.", style="bold red")
@@ -49,11 +48,9 @@ def compare(folders: Sequence[Path], threshold: float | None, picture: Path) -> 
         table.add_row(curve.name, seeds, f"{curve.steps[-1]:,.0f}", f"{first:,.0f}", f"{final:.5g}")
     print_whole(console, table)
     console.print(f"IQM is the interquartile mean. In brackets are {CONFIDENCE:.0%} bootstrap intervals over seeds.")
-    try:
+    with chosen_by("--out", picture):
         picture.write_bytes(comparison_picture(curves, threshold))
-    except OSError as error:
-        raise InputError(f"Cannot write {picture}: {error.strerror}. Choose another --out.") from None
-    console.print(f"Curves: {picture}", soft_wrap=True)
+    console.print(f"Curves: {picture}")
 
 
 def read_curve(folder: Path) -> Curve:

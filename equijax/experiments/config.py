@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
-from equijax.policies.config import NetworkConfig
+from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import PPOConfig
 from equijax.toml_files import read_toml
 
-Augment = Literal["off", "all", "random"]
+Augment = Literal["off", Copies]
 
 MAX_SEEDS = 1_000_000
 OPERATIONAL = ("checkpoint_seconds", "chunk_seeds")

@@ -20,14 +20,15 @@ _LOCK = ".lock"
 def owned(folder: Path) -> Iterator[None]:
     """Create a folder, and keep other processes out of it. If it is left empty, what was created is removed."""
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
-    try:
+    with chosen_by("--out", folder):
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"Another process is running in {folder}. Wait for it, or choose another folder.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another --out.") from None
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is running in {folder}. Wait for it, or choose another folder."
+            ) from None
     try:
         yield
     finally:
@@ -37,6 +38,15 @@ def owned(folder: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):  # rmdir spares a folder that holds anything
             for path in created:
                 path.rmdir()
+
+
+@contextlib.contextmanager
+def chosen_by(flag: str, path: Path) -> Iterator[None]:
+    """Turn a failure to write where a flag says into bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another {flag}.") from None
 
 
 def require_none_of(folder: Path, names: Iterable[str]) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from equijax.errors import InputError, require_integer
 from equijax.experiments.config import MAX_SEEDS, OPERATIONAL, TrainConfig, read_settings, resolve
+from equijax.experiments.folders import format_version, read_json
 from equijax.ppo.config import Rates
 
 Grid = dict[str, list[Any]]
@@ -49,6 +50,17 @@ def read_grid(path: Path) -> Grid:
         nested = isinstance(value, list) and value and all(isinstance(entry, list) for entry in value)
         grid[name] = value if (nested if name in LIST_SETTINGS else isinstance(value, list)) else [value]
     return grid
+
+
+def resumed_grid(folder: Path, given: Grid, score: Score | None) -> tuple[Grid, Score]:
+    """A started sweep's grid and score. What is given must agree with them, unless it changes no result."""
+    format_version(folder)
+    saved = read_json(folder / "sweep.json")
+    if changed := [name for name in given if given[name] != saved["grid"].get(name) and name not in OPERATIONAL]:
+        raise InputError(f"The sweep in {folder} was started with other values of {changed[0]}. Start a new one.")
+    if score not in (None, saved["score"]):
+        raise InputError(f"The sweep in {folder} was started with --score {saved['score']}. Start a new one.")
+    return saved["grid"] | given, saved["score"]
 
 
 def candidates(grid: Grid) -> list[Candidate]:

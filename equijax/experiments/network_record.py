@@ -10,11 +10,11 @@ import flax.linen as nn
 
 from equijax.algebra.spaces import ActionSpace, Box, Discrete
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import describe_exception, import_function
 from equijax.errors import InputError
 from equijax.functional.layer import hashable
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
+from equijax.user_code import describe_exception, import_function
 
 
 def build_network(

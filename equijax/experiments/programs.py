@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
-from equijax.envs.checker.states import is_key
 from equijax.errors import InputError
 from equijax.experiments.fleet import Fleet
 from equijax.ppo.training import DIAGNOSTICS, PPO
+from equijax.random_keys import unwrapped, wrapped
 
 _HOST_COPIES = 3
 """Of all seeds' states, while they are saved: the waves, their concatenation and Orbax's buffers."""
@@ -79,16 +79,11 @@ class Programs:
 
 def stripped(state: Any) -> Any:
     """Random keys as their data, which NumPy can hold, and no empty arrays, on which XLA and Orbax fail."""
-    return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x if x.size else None, state)
+    return jax.tree.map(lambda x: unwrapped(x) if x.size else None, state)
 
 
 def _restored(state: Any, like: Any) -> Any:
-    def restore(own: Any, x: Any) -> Any:
-        if is_key(own):
-            return jax.random.wrap_key_data(x, dtype=own.dtype)
-        return x if own.size else jnp.zeros_like(own)
-
-    return jax.tree.map(restore, like, state)
+    return jax.tree.map(lambda own, x: wrapped(x, own) if own.size else jnp.zeros_like(own), like, state)
 
 
 def _require_host_memory(state_bytes: int) -> int:

@@ -48,7 +48,7 @@ def _started(folder: Path, config: TrainConfig) -> Iterator[None]:
     """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
     require_none_of(folder, ("config.toml", "sweep.json", *_LATER))
     if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone
-        write_whole(folder / SYMMETRY, tomli_w.dumps(read_toml(Path(config.symmetry).expanduser())))
+        write_whole(folder / SYMMETRY, _symmetry_text(config))
     own = dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY)
     write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "settings": identity(config)})
     write_whole(folder / "config.toml", config_text(own))  # last, because it marks a folder that can be resumed
@@ -81,9 +81,12 @@ def saved_config(folder: Path, **settings: Any) -> TrainConfig:
 
 def identity(config: TrainConfig) -> dict[str, Any]:
     """The settings that decide a run's results, as JSON gives them back, with a symmetry file's content."""
-    symmetry = config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
     settings = {name: value for name, value in dataclasses.asdict(config).items() if name not in OPERATIONAL}
-    return json.loads(json.dumps(settings | {"symmetry": symmetry}))
+    return json.loads(json.dumps(settings | {"symmetry": _symmetry_text(config)}))
+
+
+def _symmetry_text(config: TrainConfig) -> str:
+    return config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
 
 
 def matches(ours: Any, saved: Any) -> bool:

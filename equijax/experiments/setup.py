@@ -8,7 +8,8 @@ import jax
 from equijax.algebra.images import ImageRep
 from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.registry import describe_exception, make_env, observation_classes, observation_shape
+from equijax.envs.observations import observation_classes, observation_shape
+from equijax.envs.registry import make_env
 from equijax.errors import InputError
 from equijax.experiments.checking import declared_symmetry
 from equijax.experiments.config import TrainConfig
@@ -18,6 +19,7 @@ from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
+from equijax.user_code import describe_exception
 
 
 class Experiment(NamedTuple):

@@ -19,11 +19,6 @@ from equijax.experiments.statistics import percentile_text
 from equijax.experiments.stopping import Stopped, stop_requests
 
 
-def plain_console() -> Console:
-    """Prints users' text as it is, and only from the first process."""
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=not hosts.is_first())
-
-
 def supervise(
     experiment: Experiment,
     seeds: np.ndarray,

@@ -4,15 +4,15 @@ import contextlib
 import dataclasses
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from rich.console import Console
-from rich.table import Table
 
-from equijax.errors import InputError, RunError
+from equijax.errors import InputError
 from equijax.experiments import hosts
 from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.console import plain_console
 from equijax.experiments.folders import (
     FORMAT_VERSION,
     csv_text,
@@ -23,31 +23,21 @@ from equijax.experiments.folders import (
     write_whole,
 )
 from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
+from equijax.experiments.ranking import Ranked, rank, report
 from equijax.experiments.run_folder import metric_rows
 from equijax.experiments.run_settings import config_text, holds_run, identity, matches
 from equijax.experiments.setup import Experiment, set_up
-from equijax.experiments.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
-from equijax.experiments.supervision import plain_console, supervise
-from equijax.experiments.tables import print_whole
+from equijax.experiments.statistics import interquartile_mean, lowest, worst_where_failed
+from equijax.experiments.supervision import supervise
 from equijax.experiments.training_run import holding, train_in
 from equijax.ppo.config import Rates
 
-_SHOWN = 20
 _CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "batches", "config.toml")
-
-
-class Ranked(NamedTuple):
-    candidate: Candidate
-    final: Estimate
-    """The interquartile mean over seeds of the last evaluation."""
-    mean: Estimate
-    """The same of the mean over all evaluations, which rewards learning early."""
-    failed: int
 
 
 def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
-    console, everyone = plain_console(), candidates(grid)
+    console, everyone = plain_console(quiet=not hosts.is_first()), candidates(grid)
     settings = [identity(candidate.config) for candidate in everyone]
     record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "settings": settings}
     hosts.require_agreement([score, settings], "settings")
@@ -70,21 +60,9 @@ def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None
         console.print(f"{len(everyone)} settings × {everyone[0].config.seeds} seeds, in {len(plans)} compilation(s)")
         returns = _train(folder, plans, console)
         ranking = rank(everyone, returns, score)
-        _report(folder, ranking, console)
+        _write(folder / "ranking.csv", report(ranking, console))
         _confirm(folder, ranking, console)
     console.print(f"Sweep folder: {folder}")
-
-
-def rank(everyone: list[Candidate], returns: dict[int, np.ndarray], score: Score) -> list[Ranked]:
-    """The best first, given each candidate's (seeds, evaluations) returns. The other score breaks ties."""
-    worst, ranking = lowest(*returns.values()), []
-    if np.isnan(worst):
-        raise RunError("Every seed of every setting turned non-finite. Try a lower --lr, and check the environment.")
-    for candidate in everyone:
-        own = returns[candidate.number]
-        filled, failed = worst_where_failed(own, worst), int((~np.isfinite(own[:, -1])).sum())
-        ranking.append(Ranked(candidate, interquartile_mean(filled[:, -1]), interquartile_mean(filled.mean(1)), failed))
-    return sorted(ranking, key=lambda row: (-getattr(row, score).value, row.failed, -row.mean.value, -row.final.value))
 
 
 def _set_up(batch: list[Candidate]) -> tuple[Experiment, dict[str, np.ndarray]]:
@@ -107,27 +85,14 @@ def _train(folder: Path, plans: list[Any], console: Console) -> dict[int, np.nda
         columns |= dict.fromkeys(result.metrics)
         settings = np.repeat(numbers, config.seeds * len(result.steps))
         rows.append(csv_text([setting, *row] for setting, row in zip(settings, metric_rows(result), strict=True)))
-        with hosts.together():
-            if hosts.is_first():
-                write_whole(folder / "metrics.csv", csv_text([columns]) + "".join(rows))
+        _write(folder / "metrics.csv", csv_text([columns]) + "".join(rows))
     return returns
 
 
-def _report(folder: Path, ranking: list[Ranked], console: Console) -> None:
-    names = list(ranking[0].candidate.choices)
-    table = Table("rank", *names, "final return", "mean return", "failed", box=None)
-    rows: list[list[Any]] = [["rank", "setting", *names, "final", "final_low", "final_high"]]
-    rows[0] += ["mean", "mean_low", "mean_high", "failed_seeds"]
-    for place, row in enumerate(ranking, start=1):
-        choices = [" ".join(map(str, x)) if isinstance(x, list) else str(x) for x in row.candidate.choices.values()]
-        rows.append([place, row.candidate.number, *choices, *row.final, *row.mean, row.failed])
-        if place <= _SHOWN:
-            table.add_row(str(place), *choices, f"{row.final:.5g}", f"{row.mean:.5g}", str(row.failed))
-    print_whole(console, table)
-    console.print(f"Interquartile means over seeds, with {CONFIDENCE:.0%} bootstrap intervals. All are in ranking.csv.")
+def _write(path: Path, text: str) -> None:
     with hosts.together():
         if hosts.is_first():
-            write_whole(folder / "ranking.csv", csv_text(rows))
+            write_whole(path, text)
 
 
 def _confirm(folder: Path, ranking: list[Ranked], console: Console) -> None:

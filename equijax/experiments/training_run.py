@@ -14,13 +14,14 @@ from equijax.experiments import hosts
 from equijax.experiments.checking import announce_symmetry
 from equijax.experiments.checkpoints import numbered
 from equijax.experiments.config import TrainConfig, resolve
+from equijax.experiments.console import plain_console
 from equijax.experiments.folders import format_version, read_json, write_json
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
 from equijax.experiments.run_settings import claimed, identity, matches, saved_config
 from equijax.experiments.setup import set_up
 from equijax.experiments.statistics import percentile_text
-from equijax.experiments.supervision import plain_console, supervise
+from equijax.experiments.supervision import supervise
 
 
 def train(out: str | Path, **settings: Any) -> Result:
@@ -50,7 +51,8 @@ def holding(folder: Path, new: TrainConfig | None = None) -> Iterator[None]:
 
 def train_in(folder: Path, config: TrainConfig) -> Result:
     """Start or continue the run in a folder that is held for it."""
-    console, seeds = plain_console(), np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
+    console = plain_console(quiet=not hosts.is_first())
+    seeds = np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
     with hosts.together():
         finished = (folder / "summary.json").exists()
         if format_version(folder) == 1 or (finished and not numbered(folder / "checkpoint")):

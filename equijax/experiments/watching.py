@@ -7,8 +7,10 @@ import jax
 import numpy as np
 
 from equijax.envs.animation import Episode, gif_of
-from equijax.envs.registry import make_env, observation_shape
+from equijax.envs.observations import observation_shape
+from equijax.envs.registry import make_env
 from equijax.errors import InputError
+from equijax.experiments.folders import chosen_by
 from equijax.experiments.loading import load_policy
 from equijax.experiments.run_settings import saved_config
 from equijax.ppo.evaluation import episode_returns
@@ -43,10 +45,8 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
         print(f"No GIF: gymnax cannot draw {config.env}, and its observations make no picture.")
         return
     gif = gif or folder / f"episode-seed{seed}{'-greedy' * greedy}.gif"
-    try:
+    with chosen_by("--gif", gif):
         gif.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {gif}: {error.strerror}. Choose another --gif.") from None
     print(f"Episode: {gif}")
 
 

@@ -13,7 +13,7 @@ from equijax.errors import InputError
 from equijax.functional.layer import Layer
 from equijax.linen.module import Shell
 
-Path = tuple[Any, ...]
+ParamPath = tuple[Any, ...]
 
 
 def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -> dict[Any, Any]:
@@ -22,8 +22,8 @@ def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -
     Give an NNX model alone. With a Linen model, give what its `apply` takes: the call is only traced, to find
     the layers. Parameters of other layers are kept as they are.
     """
-    layers: dict[Path, Layer]
-    tied: dict[Path, Any] = {}  # NNX lists a shared parameter only once, so each layer is asked for its own
+    layers: dict[ParamPath, Layer]
+    tied: dict[ParamPath, Any] = {}  # NNX lists a shared parameter only once, so each layer is asked for its own
     if isinstance(model, nnx.Module):
         params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
         shells = {path: node for path, node in nnx.iter_graph(model) if isinstance(node, nnx_layers.Shell)}
@@ -51,7 +51,7 @@ def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -
     return traverse_util.unflatten_dict(flat)
 
 
-def _written_out(layer: Layer, params: dict[str, Any]) -> dict[Path, Any]:
+def _written_out(layer: Layer, params: dict[str, Any]) -> dict[ParamPath, Any]:
     if not params:
         return {}
     leading = np.shape(next(iter(params.values())))[:-1]  # an ensemble, or a stack of layers under scan
@@ -63,8 +63,8 @@ def _written_out(layer: Layer, params: dict[str, Any]) -> dict[Path, Any]:
     return traverse_util.flatten_dict(jax.jit(lambda params: write_out(params))(params))
 
 
-def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> dict[Path, Layer]:
-    layers: dict[Path, Layer] = {}
+def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> dict[ParamPath, Layer]:
+    layers: dict[ParamPath, Layer] = {}
 
     def note(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
         if isinstance(context.module, Shell) and context.module.scope:

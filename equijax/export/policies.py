@@ -9,8 +9,8 @@ from equijax.algebra.representations import plain
 from equijax.algebra.spaces import Box
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
-from equijax.flax_collections import STATISTICS
 from equijax.functional.statistics import Moments, standardizer
+from equijax.names import STATISTICS
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.heads import deviation_rep

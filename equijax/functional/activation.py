@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.algebra.representations import Rep, common_group
+from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_choice
 from equijax.functional.layer import Layer, Params, as_floats
 
@@ -36,7 +36,7 @@ class Activation(Layer):
     function: Function = "relu"
 
     def validate(self) -> None:
-        common_group(self.rep, self.rep)
+        group_of(self.rep)
         signed = all(block.steps for block, _ in self.rep.parts)
         if callable(self.function):
             keeps = _commutes(self.function, self.rep)

@@ -12,8 +12,9 @@ from equijax.algebra.representations import Rep, common_group, regular
 from equijax.errors import InputError, require_integer
 from equijax.functional.activation import Activation, Function
 from equijax.functional.dense import Dense
-from equijax.functional.initializers import Initializer, InitName
+from equijax.functional.initializers import Initializer
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
+from equijax.names import InitName
 
 
 def unit_variance(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import jax
-import jax.numpy as jnp
 
 from equijax.algebra.basis import Basis
 from equijax.algebra.images import ImageRep, require_plane
@@ -14,8 +13,10 @@ from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
 from equijax.functional.convolution import Method, arrange, convolve, fastest_method
 from equijax.functional.dense import Affine, Dense
-from equijax.functional.initializers import Initializer, InitName, named_initializer
+from equijax.functional.initializers import Initializer, named_initializer
 from equijax.functional.layer import Parameter, Params, hashable
+from equijax.functional.products import add_bias
+from equijax.names import InitName
 
 
 @dataclass(unsafe_hash=True)
@@ -89,8 +90,7 @@ class Conv(Affine):
 
     def multiply(self, weights: tuple[jax.Array, list[jax.Array]], x: jax.Array) -> jax.Array:
         kernel, bias = weights
-        y = convolve(x.astype(kernel.dtype), kernel, self.window(), self._method(x), self.precision)
-        return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
+        return add_bias(convolve(x.astype(kernel.dtype), kernel, self.window(), self._method(x), self.precision), bias)
 
     def _method(self, x: Any) -> Method:
         return fastest_method(self.window(), x.shape, self.rep_out.dim) if self.method == "auto" else self.method

@@ -12,11 +12,12 @@ from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice
 from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
-from equijax.functional.initializers import Initializer, InitName, initial_coefficients, named_initializer
+from equijax.functional.initializers import Initializer, initial_coefficients, named_initializer
 from equijax.functional.kernels import expand, expand_bands, expand_by_position
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
 from equijax.functional.planes import Features, from_positions, to_array, to_planes
 from equijax.functional.products import add_bias, in_bands, matmul
+from equijax.names import InitName
 
 
 class Affine(Layer, Numerics):

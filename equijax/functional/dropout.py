@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from equijax.algebra.representations import Rep, common_group
+from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_number
 from equijax.functional.layer import Layer, Params, as_floats
 from equijax.functional.planes import take
@@ -31,7 +31,7 @@ class Dropout(Layer):
     broadcast_dims: tuple[int, ...] = ()
 
     def validate(self) -> None:
-        common_group(self.rep, self.rep)
+        group_of(self.rep)
         require_number("rate", self.rate, 0, 1)
         self.broadcast_dims = tuple(self.broadcast_dims)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +10,8 @@ import numpy as np
 
 from equijax.algebra.basis import Basis
 from equijax.errors import InputError, require_choice
+from equijax.names import InitName
 
-InitName = Literal["he", "xavier"]
 Initializer = Callable[..., jax.Array]
 """As in Flax: `(key, shape, dtype) -> array`."""
 

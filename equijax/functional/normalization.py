@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.algebra.basis import layer_bias_basis
-from equijax.algebra.representations import Rep, common_group
+from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_bool, require_number
 from equijax.functional.kernels import expand
 from equijax.functional.layer import Layer, Numerics, Parameter, Params, widened
@@ -36,7 +36,7 @@ class LayerNorm(Layer, Numerics):
     use_scale: bool = True
 
     def validate(self) -> None:
-        common_group(self.rep, self.rep)
+        group_of(self.rep)
         require_number("epsilon", self.epsilon, 0)
         require_bool("use_bias", self.use_bias)
         require_bool("use_scale", self.use_scale)

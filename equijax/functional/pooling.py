@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.algebra.images import ImageRep, require_plane
-from equijax.algebra.representations import Rep, common_group, trivial
+from equijax.algebra.representations import Rep, group_of, trivial
 from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
 from equijax.functional.conv import require_images
@@ -101,7 +101,7 @@ class GroupPool(Layer):
     reduce: Literal["max", "mean", "norm"] = "max"
 
     def validate(self) -> None:
-        common_group(self.rep, self.rep)
+        group_of(self.rep)
         require_choice("reduce", self.reduce, ("max", "mean", "norm"))
         if self.reduce != "norm" and not self.rep.only_permutes:
             raise InputError(
@@ -159,7 +159,7 @@ def squared_norms(rep: Rep, x: jax.Array) -> jax.Array:
 
 
 def _require_reduction(reduce: str, rep: Rep) -> None:
-    common_group(rep, rep)
+    group_of(rep)
     require_choice("reduce", reduce, get_args(Reduction))
     if reduce == "max" and not rep.only_permutes:
         raise InputError(

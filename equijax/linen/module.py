@@ -8,10 +8,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from equijax.flax_collections import EXPANDED
 from equijax.functional.dense import Affine
 from equijax.functional.initializers import init_as_kernel_init
 from equijax.functional.layer import Layer
+from equijax.names import EXPANDED
 
 
 class Module(nn.Module):

@@ -18,15 +18,15 @@ from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice, require_integer
 from equijax.functional.layer import hashable
 from equijax.linen.module import Module
+from equijax.names import InitName
 from equijax.policies.actions import ActionMap
 from equijax.policies.config import (
     PLAIN_KINDS,
-    Activation,
-    Init,
+    ActivationName,
     Kind,
     Mean,
     NetworkConfig,
-    Padding,
+    PaddingName,
     Pooling,
     Std,
     Trunk,
@@ -59,8 +59,8 @@ class ActorCritic(Module):
     action_space: Any
     kind: Kind = "equivariant"
     hidden: Sequence[int] = NetworkConfig.hidden
-    activation: Activation = NetworkConfig.activation
-    kernel_init: Init = NetworkConfig.init
+    activation: ActivationName = NetworkConfig.activation
+    kernel_init: InitName = NetworkConfig.init
     trunk: Trunk = NetworkConfig.trunk
     normalize_obs: bool = NetworkConfig.normalize_obs
     policy_gain: float = NetworkConfig.policy_gain
@@ -72,7 +72,7 @@ class ActorCritic(Module):
     obs_classes: int = 0
     kernels: Sequence[int] | None = NetworkConfig.kernels
     strides: Sequence[int] = NetworkConfig.strides
-    padding: Padding = NetworkConfig.padding
+    padding: PaddingName = NetworkConfig.padding
     pool: Pooling = NetworkConfig.pool
 
     def __post_init__(self) -> None:

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
+from equijax.names import InitName
 
 Kind = Literal["equivariant", "mlp", "cnn", "averaged", "nullspace", "random"]
-Activation = Literal["tanh", "relu", "elu", "gelu", "silu"]
-Init = Literal["he", "xavier"]
+ActivationName = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Trunk = Literal["separate", "shared"]
 Mean = Literal["linear", "tanh"]
 Std = Literal["parameter", "state", "softplus"]
 Pooling = Literal["flatten", "max", "mean"]
-Padding = Literal["same", "valid", "circular"]
+PaddingName = Literal["same", "valid", "circular"]
+Copies = Literal["all", "random"]
 
 MAX_WIDTH = 16_384
 MAX_KERNEL = 64
@@ -28,9 +29,9 @@ class NetworkConfig:
     """equivariant, mlp, cnn, averaged (over the group), the ablations nullspace and random, or module:factory."""
     hidden: tuple[int, ...] = (32, 32)
     """Per hidden layer: channels of the regular representation, or plain units for mlp, cnn and averaged."""
-    activation: Activation = "tanh"
+    activation: ActivationName = "tanh"
     """What follows each hidden layer."""
-    init: Init = "xavier"
+    init: InitName = "xavier"
     """The variance of the first weights."""
     trunk: Trunk = "separate"
     """Whether the policy and the value share their hidden layers."""
@@ -51,7 +52,7 @@ class NetworkConfig:
     """On images, the first hidden layers are convolutions of these sizes. None: 3, for all layers but the last."""
     strides: tuple[int, ...] = ()
     """Of the first convolutions; any others have 1."""
-    padding: Padding = "same"
+    padding: PaddingName = "same"
     """Of every convolution."""
     pool: Pooling = "flatten"
     """What follows the last convolution. flatten keeps positions; max and mean pool over the whole image."""
@@ -59,8 +60,8 @@ class NetworkConfig:
     def __post_init__(self) -> None:
         if not self.has_factory:
             require_choice("network", self.network, get_args(Kind))
-        options = {"activation": Activation, "init": Init, "trunk": Trunk, "mean": Mean, "std": Std}
-        for name, choices in (options | {"padding": Padding, "pool": Pooling}).items():
+        options = {"activation": ActivationName, "init": InitName, "trunk": Trunk, "mean": Mean, "std": Std}
+        for name, choices in (options | {"padding": PaddingName, "pool": Pooling}).items():
             require_choice(name, getattr(self, name), get_args(choices))
         _require_list("hidden", "width", self.hidden, "[32, 32]", MAX_WIDTH)
         _require_list("kernels", "size", () if self.kernels is None else self.kernels, "[3, 3]", MAX_KERNEL)

@@ -18,9 +18,10 @@ from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice, require_number
 from equijax.functional.planes import Features, take, to_array
 from equijax.linen.module import Module
+from equijax.names import InitName
 from equijax.policies.actions import ActionMap, per_axis
-from equijax.policies.config import Init, Mean, NetworkConfig, Std
-from equijax.policies.towers import dense
+from equijax.policies.config import Mean, NetworkConfig, Std
+from equijax.policies.linear import dense
 
 LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -31,7 +32,7 @@ class _ActionHead(Module):
     rep_action: Rep | None = None
     _: KW_ONLY
     space: Space = "equivariant"
-    kernel_init: Init = NetworkConfig.init
+    kernel_init: InitName = NetworkConfig.init
     gain: float = NetworkConfig.policy_gain
 
     def __post_init__(self) -> None:
@@ -149,7 +150,7 @@ class ValueHead(nn.Module):
 
     rep_in: Rep
     space: Space
-    kernel_init: Init
+    kernel_init: InitName
 
     @nn.compact
     def __call__(self, x: Features) -> jax.Array:

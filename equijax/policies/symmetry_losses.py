@@ -1,7 +1,7 @@
 """Using a symmetry without building it into the network: plain functions that `make_ppo` takes."""
 
 from collections.abc import Callable
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import distrax
 import jax
@@ -13,9 +13,9 @@ from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice
 from equijax.policies.actions import per_axis
+from equijax.policies.config import Copies
 from equijax.policies.transforms import aligned, orbit, orbit_of_samples, parameters_of
 
-Copies = Literal["all", "random"]
 PolicyFunction = Callable[[jax.Array], distrax.Distribution]
 
 

@@ -1,4 +1,4 @@
-"""Hidden layers, and the choice between a plain dense layer and one built on a basis."""
+"""A policy's hidden layers."""
 
 import itertools
 from typing import Any
@@ -12,20 +12,10 @@ from equijax.algebra.representations import Rep, regular
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
 from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
-from equijax.functional.initializers import InitName, named_initializer
 from equijax.functional.planes import Features, to_planes
-from equijax.functional.products import matmul
-from equijax.linen import Conv, Dense, GlobalPool
+from equijax.linen import Conv, GlobalPool
 from equijax.policies.config import NetworkConfig
-
-
-def dense(name: str, rep_in: Rep, rep_out: Rep, x: Any, space: Space, init: InitName, gain: float = 1.0) -> Features:
-    """Create and apply a layer inside a compact method. `gain` multiplies its first weights."""
-    kernel_init = named_initializer(init, rep_in.dim, rep_out.dim, gain)
-    if rep_in.group.order == 1:
-        layer = nn.Dense(rep_out.dim, kernel_init=kernel_init, dot_general=_dot_general, name=name)
-        return layer(x)
-    return Dense(rep_in, rep_out, space=space, kernel_init=kernel_init, name=name).transform(x)
+from equijax.policies.linear import dense
 
 
 class Tower(nn.Module):
@@ -74,7 +64,3 @@ def convolutions(image: ImageRep, config: NetworkConfig, space: Space) -> list[C
         except InputError as error:
             raise InputError(f"Convolution {number} needs other kernels, strides or padding. {error}") from None
     return layers
-
-
-def _dot_general(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
-    return matmul(x, kernel)

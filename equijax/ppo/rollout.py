@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from equijax.flax_collections import EXPANDED
+from equijax.names import EXPANDED
 from equijax.ppo.sampling import draw_noise, sample_with
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.errors import InputError
-from equijax.flax_collections import STATISTICS
+from equijax.names import STATISTICS
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import PPOConfig, Rates
 from equijax.ppo.evaluation import episode_returns

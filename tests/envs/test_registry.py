@@ -3,6 +3,7 @@ import sys
 import pytest
 
 import equijax as ej
+from commands import python
 from equijax.envs.registry import make_env
 
 
@@ -65,3 +66,10 @@ def test_a_factory_in_the_current_directory(factories):
 def test_a_faulty_factory_is_named(factories, name, message):
     with pytest.raises(ej.InputError, match=message):
         make_env(name)
+
+
+def test_seaborn_is_imported_only_when_gymnax_draws_with_it():
+    code = "import sys, equijax as ej; ej.make_env('Pong-misc'); print('seaborn' in sys.modules);"
+    code += "from gymnax.environments.misc.pong import sns; print(len(sns.color_palette('cubehelix', 3)));"
+    code += "import seaborn; print(seaborn.heatmap is sns.heatmap)"
+    assert python("-c", code).stdout.split() == ["False", "3", "True"]

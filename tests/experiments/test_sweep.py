@@ -11,7 +11,8 @@ from equijax.cli.sweep import _parse
 from equijax.experiments import supervision
 from equijax.experiments.config import read_settings, resolve
 from equijax.experiments.grid import batches, candidates
-from equijax.experiments.sweep import rank, sweep
+from equijax.experiments.ranking import rank
+from equijax.experiments.sweep import sweep
 
 NETWORK = """
 import distrax, flax.linen as nn

@@ -10,7 +10,7 @@ import numpy as np
 from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.envs.checker.report import Coverage
 from equijax.envs.checker.states import StateLayout
-from equijax.envs.registry import observation_classes
+from equijax.envs.observations import observation_classes
 from equijax.errors import InputError
 
 SAMPLES = 1024

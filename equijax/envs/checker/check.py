@@ -19,9 +19,10 @@ from equijax.envs.checker.comparison import Comparison, Pairs
 from equijax.envs.checker.finder import Finder
 from equijax.envs.checker.report import Finding, Report, Verdict, listed
 from equijax.envs.checker.suggestions import Generator, promising_variants
-from equijax.envs.registry import describe_exception, observation_features, observation_shape
+from equijax.envs.observations import observation_features, observation_shape
 from equijax.envs.symmetry_file import generator_table
 from equijax.errors import InputError
+from equijax.user_code import describe_exception
 
 StateMap = Callable[[int, Any], Any]
 """`(generator's number, state) -> transformed state`, traceable by JAX."""

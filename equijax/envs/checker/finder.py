@@ -1,15 +1,17 @@
 """Finding the state that shows a transformed observation, and knowing when that cannot be trusted."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from equijax.envs.checker.bench import SAMPLES, Bench
-from equijax.envs.checker.states import solve_for_observation
-from equijax.envs.registry import describe_exception
+from equijax.user_code import describe_exception
 
+_SOLVER_STEPS = 24
 _MAX_JACOBIAN = 2**15
 _MATCH = 3e-5
 """How near, relative to a feature's size, an observation must be to count as the one that was sought."""
@@ -88,10 +90,36 @@ class Finder:
         return self.layout.rows(self._solve_all(self.layout.leaves(starts), targets.astype(np.float32)))
 
     def _solve(self, start: list[jax.Array], target: jax.Array) -> list[jax.Array]:
-        return solve_for_observation(self._observe, start, target, jnp.asarray(self.scale, jnp.float32))
+        return _solve_for_observation(self._observe, start, target, jnp.asarray(self.scale, jnp.float32))
 
     def _observe(self, leaves: list[jax.Array]) -> jax.Array:
         state: Any = self.layout.state(leaves)
         while hasattr(state, "env_state"):  # a wrapper forwards `observe` to the innermost environment
             state = state.env_state
         return self.bench.features(self.bench.env.observe(jax.random.key(0), state, None, self.bench.params))
+
+
+def _solve_for_observation(
+    observe: Callable[[list[jax.Array]], jax.Array], start: list[jax.Array], target: jax.Array, scale: jax.Array
+) -> list[jax.Array]:
+    """Move one state's float leaves until `observe` gives `target`, by Levenberg-Marquardt steps."""
+    floats, unflatten = ravel_pytree([leaf if jnp.issubdtype(leaf.dtype, jnp.floating) else None for leaf in start])
+
+    def leaves(x: jax.Array) -> list[jax.Array]:
+        return [fixed if moved is None else moved for moved, fixed in zip(unflatten(x), start, strict=True)]
+
+    def residual(x: jax.Array) -> jax.Array:
+        return (observe(leaves(x)) - target) / scale
+
+    def improve(_: int, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        x, damping = carry
+        error, jacobian = residual(x), jax.jacfwd(residual)(x)
+        curvature = jacobian.T @ jacobian
+        # What the observation does not show has no curvature, and stays where it is.
+        diagonal = jnp.diag(curvature)
+        damped = curvature + jnp.diag(jnp.where(diagonal > 0, damping * diagonal, 1.0))
+        trial = x - jnp.linalg.solve(damped, jacobian.T @ error)
+        better = jnp.sum(residual(trial) ** 2) < jnp.sum(error**2)
+        return jnp.where(better, trial, x), jnp.where(better, jnp.maximum(damping / 10, 1e-5), damping * 10)
+
+    return leaves(jax.lax.fori_loop(0, _SOLVER_STEPS, improve, (floats, jnp.float32(1e-2)))[0])

@@ -1,7 +1,12 @@
-"""Printing tables."""
+"""Printing. Imports no JAX."""
 
 from rich.console import Console
 from rich.table import Table
+
+
+def plain_console(quiet: bool = False) -> Console:
+    """Prints users' text as it is."""
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=quiet)
 
 
 def print_whole(console: Console, table: Table) -> None:

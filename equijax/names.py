@@ -1,0 +1,11 @@
+"""Names that several floors share. Imports no JAX."""
+
+from typing import Literal
+
+InitName = Literal["he", "xavier"]
+
+STATISTICS = "statistics"
+"""The Flax collection of running statistics. A module folds its input into them whenever it is mutable."""
+
+EXPANDED = "expanded_weights"
+"""The Flax collection of weights derived from parameters. A trainer asks for them once, then acts many times."""

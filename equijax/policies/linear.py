@@ -1,0 +1,27 @@
+"""A policy's dense layer: Flax's own where there is no symmetry, and otherwise one built on a basis."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+
+from equijax.algebra.representations import Rep
+from equijax.algebra.symmetrizer import Space
+from equijax.functional.initializers import named_initializer
+from equijax.functional.planes import Features
+from equijax.functional.products import matmul
+from equijax.linen import Dense
+from equijax.names import InitName
+
+
+def dense(name: str, rep_in: Rep, rep_out: Rep, x: Any, space: Space, init: InitName, gain: float = 1.0) -> Features:
+    """Create and apply a layer inside a compact method. `gain` multiplies its first weights."""
+    kernel_init = named_initializer(init, rep_in.dim, rep_out.dim, gain)
+    if rep_in.group.order == 1:
+        layer = nn.Dense(rep_out.dim, kernel_init=kernel_init, dot_general=_dot_general, name=name)
+        return layer(x)
+    return Dense(rep_in, rep_out, space=space, kernel_init=kernel_init, name=name).transform(x)
+
+
+def _dot_general(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    return matmul(x, kernel)
