@@ -6,8 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from command import measure
-from common import header, row
+from common import header, measure, row
 
 KEYS = 20
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -29,8 +30,26 @@ def peer_python(name: str, requirements: list[str]) -> str:
     return str(python)
 
 
-def train_command(out: Path, *flags: object) -> list[str]:
-    return [sys.executable, "-m", "equijax", "train", "--out", str(out), *map(str, flags)]
+def train_command(out: Path, *flags: object, command: str = "train") -> list[str]:
+    return [sys.executable, "-m", "equijax", command, "--out", str(out), *map(str, flags)]
+
+
+def finish(out: Path, *flags: object, command: str = "train") -> None:
+    """Start a run or a sweep, or continue the one in that folder. Its progress goes to stderr."""
+    out = out.resolve()
+    subprocess.run(train_command(out, "--resume", out, *flags, command=command), check=True, cwd=HERE, stdout=2)
+
+
+def measure(command: list, cache: Path | None = None, expected_status: int = 0) -> tuple[float, float, str]:
+    """Seconds, peak memory in GiB, and output."""
+    environment = {**os.environ, "PYTHONWARNINGS": "ignore", "JAX_COMPILATION_CACHE_DIR": str(cache or "")}
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != expected_status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 2**20, output
 
 
 def summary_of(folder: Path) -> dict:

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 import gymnax
-from command import measure
-from common import header, row, summary_of, train_command
+from common import header, measure, row, summary_of, train_command
 
-if __name__ == "__main__":
+
+def main() -> None:
     header("environment", "seconds", "final return")
     for name in sorted(set(gymnax.registered_envs) - {"MNISTBandit-bsuite"}):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,41 +1,29 @@
-"""Import and basis times, each in a fresh process, so that nothing is cached."""
+"""Import times, each in a fresh process."""
 
 import statistics
 import subprocess
 import sys
 
-from common import header, row
+from common import header, rejax_python, row
 
-_ALGEBRA = "import equijax as ej, numpy as np; from equijax.algebra.basis import *; ej.Symmetry"
 CASES = {
-    "`import equijax`": ("", "import equijax"),
-    "first use of `ej.linen.Dense`, which imports JAX and Flax": ("import equijax as ej", "ej.linen.Dense"),
-    "group, representations and all bases of the paper's CartPole network": (
-        _ALGEBRA,
-        """
-symmetry = ej.Symmetry.from_generators([-np.eye(4)], [[[0, 1], [1, 0]]])
-hidden = 64 * ej.regular(symmetry.group)
-for pair in [(symmetry.obs, hidden), (hidden, hidden), (hidden, symmetry.action), (hidden, ej.trivial(symmetry.group))]:
-    layer_basis(*pair), layer_bias_basis(pair[1])
-""",
-    ),
-    "the same for the paper's grid network": (
-        _ALGEBRA,
-        """
-symmetry = ej.symmetry_of("PredatorPrey-v0")
-plane, scalar = symmetry.obs.plane, symmetry.obs.channels
-first, second, last = (channels * ej.regular(symmetry.group) for channels in (8, 16, 256))
-filters = [(ej.ImageRep(plane, scalar, 7).flat, first), (ej.ImageRep(plane, first, 5).flat, second)]
-for pair in [*filters, (second, last), (last, symmetry.action), (last, scalar)]:
-    layer_basis(*pair), layer_bias_basis(pair[1])
-""",
+    "the package": ("import equijax", "import rejax"),
+    "a dense layer": ("import equijax as ej; ej.linen.Dense", "import flax.linen"),
+    "all that training needs": (
+        "import equijax as ej; ej.make_ppo, ej.ActorCritic, ej.make_env('CartPole-v1')",
+        "import rejax, gymnax; gymnax.make('CartPole-v1')",
     ),
 }
 
 
+def seconds(python: str, statement: str) -> float:
+    code = f"import time; started = time.perf_counter(); {statement}; print(time.perf_counter() - started)"
+    return float(subprocess.check_output([python, "-W", "ignore", "-c", code]))
+
+
 def main() -> None:
-    header("what", "ms")
-    for title, (setup, statement) in CASES.items():
-        code = f"import time\n{setup}\nstarted = time.perf_counter()\n{statement}\nprint(time.perf_counter() - started)"
-        times = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5)]
-        row(title, f"{1000 * statistics.median(times):.1f}")
+    header("importing", "ms", "peer", "peer, ms")
+    for title, (own, peer) in CASES.items():
+        rounds = [(seconds(sys.executable, own), seconds(rejax_python(), peer)) for _ in range(3)]
+        ours, theirs = (f"{1000 * statistics.median(column):,.0f}" for column in zip(*rounds, strict=True))
+        row(title, ours, f"`{peer.split(';')[0]}`", theirs)

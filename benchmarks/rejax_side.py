@@ -1,6 +1,7 @@
 """rejax's side of a comparison. Runs in the peer's environment.
 
 rejax_side.py tuned SEEDS    its tuned CartPole run, from start to end
+rejax_side.py whole JSON     one run and its last evaluation, from start to end
 rejax_side.py vmap JSON      compile, then time one run for each line of input
 rejax_side.py sharded JSON   the same with one device per core, which rejax does not do by itself
 """
@@ -38,8 +39,8 @@ def tuned(seeds: int) -> None:
     print(float((returns.mean(axis=-1)[..., -1] >= 475).mean()))
 
 
-def serve(work: dict) -> None:
-    ppo = rejax.PPO.create(
+def at_equal_work(work: dict) -> rejax.PPO:
+    return rejax.PPO.create(
         env=work["env"],
         agent_kwargs={"activation": "tanh", "hidden_layer_sizes": work["units"]},
         num_envs=work["num_envs"],
@@ -50,7 +51,19 @@ def serve(work: dict) -> None:
         total_timesteps=work["steps"],
         eval_freq=work["steps"],
         skip_initial_evaluation=True,
-    ).replace(eval_callback=lambda *_: ())
+    )
+
+
+def whole(work: dict) -> None:
+    def evaluate(ppo, state, key):
+        return rejax.evaluate.evaluate(ppo.make_act(state), key, ppo.env, ppo.env_params, work["episodes"], 500)
+
+    ppo = at_equal_work(work).replace(eval_callback=evaluate)
+    jax.block_until_ready(jax.jit(jax.vmap(ppo.train))(jax.random.split(jax.random.PRNGKey(0), work["seeds"])))
+
+
+def serve(work: dict) -> None:
+    ppo = at_equal_work(work).replace(eval_callback=lambda *_: ())
     train = jax.vmap(lambda key: jax.tree.leaves(ppo.train(key)[0]))
     if mode == "sharded":
         mesh, spec = jax.sharding.Mesh(jax.devices(), "seeds"), jax.P("seeds")
@@ -63,4 +76,4 @@ def serve(work: dict) -> None:
         print(time.perf_counter() - started, flush=True)
 
 
-tuned(int(argument)) if mode == "tuned" else serve(json.loads(argument))
+{"tuned": tuned, "whole": whole}.get(mode, serve)(json.loads(argument))

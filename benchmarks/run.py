@@ -1,4 +1,4 @@
-"""Measure the figures in docs/performance.md and docs/results.md. Run nothing else meanwhile.
+"""Print every figure in docs/performance.md, with the peer's beside it. Run nothing else meanwhile.
 
 uv run benchmarks/run.py [SECTION ...]
 """
@@ -11,13 +11,14 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-SECTIONS = "throughput command accelerator scaling survival library bases dense convolution checker learning".split()  # noqa: SIM905
+TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker".split()  # noqa: SIM905
+BY_NAME = ["learning", "every_env"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    sections = parser.parse_args().sections or SECTIONS
-    if unknown := set(sections) - set(SECTIONS):
+    parser.add_argument("sections", nargs="*", help=f"{', '.join(TIMINGS)} by default; also {', '.join(BY_NAME)}")
+    sections = parser.parse_args().sections or TIMINGS
+    if unknown := set(sections) - {*TIMINGS, *BY_NAME}:
         parser.error(f"unknown sections {sorted(unknown)}")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
     for name in sections:

@@ -1,43 +1,47 @@
 """How time and memory grow with seeds and steps, and what sweeps, checkpoints and --help cost."""
 
+import json
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from command import measure
-from common import header, row, summary_of, train_command
+from common import HERE, header, measure, rejax_python, row, summary_of, train_command
 
 RATES = [0.0005, 0.001, 0.0015, 0.002, 0.003, 0.004, 0.006, 0.008]
+SIZES = [(1000, 512), (10_000, 512), (8, 102_400), (8, 1_024_000)]
+PRESET = {"env": "CartPole-v1", "num_envs": 4, "rollout_steps": 32, "epochs": 8, "minibatches": 1, "units": [32, 32]}
 
 
 def main() -> None:
     equijax = [sys.executable, "-m", "equijax"]
-    header("command", "seconds", "of them training", "peak GiB")
-    row("`--help`", f"{statistics.median(measure([*equijax, '--help'])[0] for _ in range(9)):.2f}", "", "")
-    row(
-        "`train --help`",
-        f"{statistics.median(measure([*equijax, 'train', '--help'])[0] for _ in range(9)):.2f}",
-        "",
-        "",
-    )
+    header("command", "seconds", "of them training", "peak GiB", "rejax, seconds", "rejax, peak GiB")
     with tempfile.TemporaryDirectory() as folder:
-        sizes = [(1000, 2048), (10_000, 2048), (8, 100_000), (8, 1_000_000), (256, 16_384)]
-        for seeds, steps in sizes:
-            out = Path(folder, f"{seeds}-{steps}")
-            seconds, memory, _ = measure(
-                train_command(out, "--seeds", seeds, "--steps", steps), out.with_suffix(".cache")
-            )
-            training = summary_of(out)["train_seconds"]
-            row(f"`train --seeds {seeds} --steps {steps}`", f"{seconds:.1f}", f"{training:.1f}", f"{memory:.2f}")
+
+        def train(*flags: object, unlisted: tuple = ()) -> list[str]:
+            out = Path(tempfile.mkdtemp(dir=folder))
+            seconds, memory, _ = measure(train_command(out / "run", *flags, *unlisted), out / "cache")
+            title, training = " ".join(map(str, flags)), summary_of(out / "run")["train_seconds"]
+            return [f"`train {title}`", f"{seconds:.1f}", f"{training:.1f}", f"{memory:.2f}"]
+
+        for seeds, steps in SIZES:
+            ours = train("--seeds", seeds, "--steps", steps, unlisted=("--eval-every", 0, "--final-eval-episodes", 16))
+            work = json.dumps(PRESET | {"seeds": seeds, "steps": steps, "episodes": 16})
+            seconds, memory, _ = measure([rejax_python(), HERE / "rejax_side.py", "whole", work])
+            row(*ours, f"{seconds:.1f} ({seconds / float(ours[1]):.2f}×)", f"{memory:.2f}")
+        row(*train("--env", "PredatorPrey-v0", "--seeds", 8), "", "")
+        row(*train("--seeds", 256), "", "")
         out = Path(folder, "sweep")
         seconds, memory, _ = measure(
-            [*equijax, "sweep", "--seeds", "32", "--out", out, "--lr", *map(str, RATES)], Path(folder, "cache")
+            train_command(out, "--seeds", 32, "--lr", *RATES, command="sweep"), Path(folder, "cache")
         )
-        row("`sweep` of 8 rates × 32 seeds, with the rerun of the best", f"{seconds:.1f}", "", f"{memory:.2f}")
         ranked = (out / "ranking.csv").stat().st_mtime - (time.time() - seconds)
-        row("the same, up to its ranking", f"{ranked:.1f}", "", "")
+        row("`sweep` of 8 learning rates × 32 seeds, up to its ranking", f"{ranked:.1f}", *[""] * 4)
+        row("the same, with the rerun of the best", f"{seconds:.1f}", "", f"{memory:.2f}", "", "")
+        for words in (["--help"], ["train", "--help"]):
+            seconds = statistics.median(measure([*equijax, *words])[0] for _ in range(5))
+            row(f"`{' '.join(words)}`", f"{seconds:.2f}", *[""] * 4)
         print(f"\n{measure([sys.executable, __file__, folder])[2]}")
 
 

@@ -11,37 +11,31 @@ from common import HERE, header, rejax_python, row
 
 ROUNDS = 5
 _NAMES = ("env", "seeds", "steps", "num_envs", "rollout_steps", "epochs", "minibatches", "units")
-WORKLOADS = {
-    "CartPole, reference shape": ("CartPole-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
-    "CartPole, untuned small shape": ("CartPole-v1", 40, 20_480, 16, 32, 3, 2, [32, 32]),
-    "CartPole, untuned large shape": ("CartPole-v1", 6, 20_480, 32, 64, 2, 8, [128, 128]),
-    "Pendulum, reference shape": ("Pendulum-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
-}
+WORKLOADS = [
+    ("CartPole-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
+    ("CartPole-v1", 40, 20_480, 16, 32, 3, 2, [32, 32]),
+    ("CartPole-v1", 6, 20_480, 32, 64, 2, 8, [128, 128]),
+    ("Pendulum-v1", 16, 25_600, 4, 128, 4, 4, [64, 64]),
+]
+NETWORKS = ("mlp", "equivariant")
 
 
 def main() -> None:
-    header("work", "side", "steps/s", "× rejax")
-    for title, values in WORKLOADS.items():
-        work = dict(zip(_NAMES, values, strict=True))
-        theirs, ours = [rejax_python(), HERE / "rejax_side.py"], [sys.executable, HERE / "equijax_side.py"]
-        sides = {
-            "rejax": [*theirs, "vmap"],
-            "rejax, sharded by hand": [*theirs, "sharded"],
-            "`equijax train`, mlp": [*ours, "runner", "mlp"],
-            "`equijax train`, equivariant": [*ours, "runner", "equivariant"],
-        }
-        if title == "CartPole, reference shape":
-            sides |= {
-                f"`jit(vmap(ppo.train))`, {network}": [*ours, "vmap", network] for network in ("mlp", "equivariant")
-            }
+    title = "work: seeds; envs × steps; epochs × minibatches; widths"
+    header(title, "rejax, steps/s", "rejax, sharded", *(f"`{network}`" for network in NETWORKS))
+    theirs, ours = [rejax_python(), HERE / "rejax_side.py"], [sys.executable, HERE / "equijax_side.py"]
+    for values in WORKLOADS:
+        work, modes = dict(zip(_NAMES, values, strict=True)), ["runner", "vmap"][: 1 + (values is WORKLOADS[0])]
+        sides = {"rejax": [*theirs, "vmap"], "sharded": [*theirs, "sharded"]}
+        sides |= {f"{mode} {network}": [*ours, mode, network] for mode in modes for network in NETWORKS}
         seconds = take_turns(sides, json.dumps(work))
-        for side, taken in seconds.items():
-            row(
-                title,
-                side,
-                f"{work['seeds'] * work['steps'] / taken:,.0f}",
-                f"{seconds['rejax'] / taken:.2f}",
-            )
+        speeds = {side: f"{work['seeds'] * work['steps'] / taken / 1000:,.0f}k" for side, taken in seconds.items()}
+        title = "{env}: {seeds}; {num_envs} × {rollout_steps}; {epochs} × {minibatches}; {units}".format(**work)
+        for mode in modes:
+            own = [f"{mode} {network}" for network in NETWORKS]
+            cells = (f"{speeds[side]} ({seconds['rejax'] / seconds[side]:.2f}×)" for side in own)
+            name = title if mode == "runner" else "the same as your own `jit(vmap(ppo.train))`"
+            row(name, speeds["rejax"], speeds["sharded"], *cells)
 
 
 def take_turns(commands: dict[str, list], work: str) -> dict[str, float]:
