@@ -1,8 +1,12 @@
 """Running programs as a user does."""
 
+import contextlib
+import io
 import os
 import subprocess
 import sys
+
+from equijax.cli import main
 
 
 def started(*arguments, cwd=None, **environment):
@@ -17,5 +21,12 @@ def python(*arguments, cwd=None):
     return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=600, check=False)
 
 
-def equijax(*arguments, cwd=None):
-    return python("-m", "equijax", *arguments, cwd=cwd)
+def equijax(*arguments, cwd="."):
+    """The command in this process, which spares its imports."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.chdir(cwd), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())

@@ -2,6 +2,8 @@ import gc
 import os
 import socket
 
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each worker has a core, and idle threads would spin on the others'
+
 import jax
 import pytest
 from hypothesis import settings
@@ -10,12 +12,18 @@ from hypothesis import settings
 # The notebooks and the installed command, which CI also runs, compile as they do for users.
 QUICK = "--xla_backend_optimization_level=0 --xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK}"
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The files that run whole commands come first, so that the workers finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("tests", "envs", "experiments"))
 
 
 @pytest.fixture(scope="session", autouse=True)

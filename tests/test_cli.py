@@ -20,7 +20,7 @@ from examples import C2, STATE, SWAP, normal
 def run(tmp_path_factory):
     """The default preset, on four seeds."""
     folder = tmp_path_factory.mktemp("cli") / "run [red] é"
-    done = equijax("train", "--seeds", 4, "--seed", 100, "--out", folder)
+    done = python("-m", "equijax", "train", "--seeds", 4, "--seed", 100, "--out", folder)
     assert (done.returncode, done.stderr) == (0, "")
     assert f"Run folder: {folder}" in done.stdout and "Final return" in done.stdout
     return folder

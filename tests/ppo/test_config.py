@@ -27,6 +27,7 @@ def test_evaluations_follow_the_update_that_reaches_each_multiple(steps, eval_ev
         {"lr": float("nan")},
         {"gamma": 1.5},
         {"clip": 0},
+        {"adam_eps": 0},
         {"epochs": 2.0},
         {"minibatches": 3},
     ],

@@ -29,3 +29,13 @@ def test_schedule_and_critic_scale(schedule, rates):
     for travelled in 2 * 0.1 * np.cumsum(rates):
         params, state, _ = update(params, state)
         np.testing.assert_allclose(jax.tree.leaves(params), [[travelled], [3 * travelled]], rtol=1e-3)
+
+
+def test_a_gradient_as_large_as_adams_epsilon_takes_half_a_step():
+    config, params = ej.PPOConfig(num_envs=1, rollout_steps=1, epochs=1, lr=0.1, adam_eps=1e-3), jnp.zeros(1)
+
+    def loss(params, _):
+        return -1e-3 * params[0], Terms(*jnp.zeros((5, 1)))
+
+    moved, *_ = learn(loss, params, initial_optimizer_state(params, config), None, None, config, config.rates())
+    np.testing.assert_allclose(moved, [0.05], rtol=1e-3)

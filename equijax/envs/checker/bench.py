@@ -1,6 +1,7 @@
 """An environment on the test bench: real transitions to start from, and a way to step any state."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -70,21 +71,30 @@ class Bench:
         action = action.argmax() if isinstance(self.space, Discrete) else action.reshape(self.space.shape)
         return self.env.step(jax.random.wrap_key_data(key, impl="threefry2x32"), state, action, self.params)
 
+    def _play(self, reset_keys: np.ndarray, keys: np.ndarray, actions: np.ndarray) -> Any:
+        """Observations, states' leaves, rewards and both flags, each (envs, steps, ...)."""
+
+        def reset(key: jax.Array) -> Any:
+            return self.env.reset(jax.random.wrap_key_data(key, impl="threefry2x32"), self.params)
+
+        def step(position: Any, drawn: Any) -> Any:
+            obs, state, reward, *flags, _ = self._env_step(drawn[0], position[1], drawn[1])
+            return (obs, state), (self.features(position[0]), self.layout.raw(position[1]), reward, *flags)
+
+        # In short pieces, because some of XLA's code generators copy a scan's whole output at every step.
+        play_on, pieces = jax.jit(jax.vmap(partial(jax.lax.scan, step))), []
+        # Without weak types, every piece takes the same program.
+        position = jax.jit(lambda keys: jax.tree.map(lambda x: x.astype(x.dtype), jax.vmap(reset)(keys)))(reset_keys)
+        for drawn in zip(*(np.split(x, _ROLLOUT_STEPS // 8, axis=1) for x in (keys, actions)), strict=True):
+            position, played = play_on(position, drawn)
+            pieces.append(jax.device_get(played))
+        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *pieces)
+
     def _collect(self, envs: int) -> None:
-        def play(reset_key: jax.Array, keys: jax.Array, actions: jax.Array) -> Any:
-            def step(position: Any, drawn: Any) -> Any:
-                obs, state, reward, *flags, _ = self._env_step(drawn[0], position[1], drawn[1])
-                return (obs, state), (self.features(position[0]), self.layout.raw(position[1]), reward, *flags)
-
-            start = self.env.reset(jax.random.wrap_key_data(reset_key, impl="threefry2x32"), self.params)
-            return jax.lax.scan(step, start, (keys, actions))[1]
-
         count = envs * _ROLLOUT_STEPS
         actions = self._random_actions(envs)
-        played = jax.jit(jax.vmap(play))(self.keys(envs), self.keys(count).reshape(envs, -1, 2), actions)
-        obs, leaves, reward, terminated, truncated = jax.tree.map(
-            lambda x: np.reshape(x, (count, -1)), jax.device_get(played)
-        )
+        played = self._play(self.keys(envs), self.keys(count).reshape(envs, -1, 2), actions)
+        obs, leaves, reward, terminated, truncated = jax.tree.map(lambda x: x.reshape(count, -1), played)
 
         for name, values in (("observation", obs), ("reward", reward)):
             if faulty := (~np.isfinite(values)).any(axis=1).sum():
