@@ -32,6 +32,7 @@ def basis(number: int, on_input: np.ndarray, on_output: np.ndarray) -> np.ndarra
 
 folder, generators = Path(sys.argv[1]), list(np.load(Path(sys.argv[1], "generators.npz")).values())
 limit = threading.Timer(float(sys.argv[2]), os._exit, [0])
+limit.daemon = True  # so that a crash is not taken for running out of time
 limit.start()
 started = time.perf_counter()
 bases = list(map(basis, range(len(generators)), generators[::2], generators[1::2]))

@@ -66,7 +66,8 @@ def serve(work: dict) -> None:
     ppo = at_equal_work(work).replace(eval_callback=lambda *_: ())
     train = jax.vmap(lambda key: jax.tree.leaves(ppo.train(key)[0]))
     if mode == "sharded":
-        mesh, spec = jax.sharding.Mesh(jax.devices(), "seeds"), jax.P("seeds")
+        devices = jax.devices()[: max(n for n in range(1, jax.device_count() + 1) if work["seeds"] % n == 0)]
+        mesh, spec = jax.sharding.Mesh(devices, "seeds"), jax.P("seeds")
         train = jax.shard_map(train, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
     keys = jax.random.split(jax.random.PRNGKey(0), work["seeds"])
     compiled = jax.jit(train).lower(keys).compile()

@@ -23,7 +23,8 @@ def plot_basis(basis: Any, most: int = 64) -> Figure:
     columns = min(len(shown), 8)
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(1.2 * max(columns, 3), 1.2 * rows + 0.5), layout="constrained")
-    figure.suptitle(f"{len(shown)} of {len(basis)} basis vectors" if len(shown) < len(basis) else f"Rank {len(basis)}")
+    share = f"{len(shown)} of " * (len(shown) < len(basis))
+    figure.suptitle(f"{share}{len(basis)} basis vector{'s' * (len(basis) > 1)}")
     for number, vector in enumerate(shown):
         axes, limit = figure.add_subplot(rows, columns, number + 1), np.abs(vector).max()
         axes.imshow(vector, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")

@@ -12,7 +12,7 @@ from hypothesis import settings
 # The notebooks and the installed command, which CI also runs, compile as they do for users.
 QUICK = "--xla_backend_optimization_level=0 --xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK}"
-os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+os.environ |= {"JAX_NUM_CPU_DEVICES": "2", "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
 gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import tomllib
 
@@ -137,3 +138,10 @@ def test_light_imports_stay_light():
     code += "ej.PPOConfig(); ej.symmetry_of('CartPole-v1'); print(*sys.modules)"
     loaded = set(python("-c", code).stdout.split())
     assert "equijax.cli" in loaded and not loaded & {"jax", "gymnax", "distrax", "matplotlib"}
+
+
+def test_the_command_makes_each_core_a_device(monkeypatch):
+    monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
+    code = "from equijax.cli.common import start_jax; start_jax(); import jax; print(len(jax.devices('cpu')))"
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    assert int(python("-c", code).stdout) == cores
