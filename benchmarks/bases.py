@@ -64,8 +64,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             np.savez(Path(folder, "generators"), *(rep.generators for pair in pairs for rep in pair))
             _, memory, output = measure([emlp, HERE / "emlp_side.py", folder, str(PEER_SECONDS)])
-            if not output:
-                row(*own, f"over {1000 * PEER_SECONDS:,}", "", f"over {PEER_SECONDS / seconds:,.0f}", "")
+            if not Path(folder, "bases.npz").exists():
+                row(*own, output.strip(), "", "", "")
                 continue
             with np.load(Path(folder, "bases.npz")) as bases:
                 same = all(

@@ -42,7 +42,7 @@ def main() -> None:
         for words in (["--help"], ["train", "--help"]):
             seconds = statistics.median(measure([*equijax, *words])[0] for _ in range(5))
             row(f"`{' '.join(words)}`", f"{seconds:.2f}", *[""] * 4)
-        print(f"\n{measure([sys.executable, __file__, folder])[2]}")
+        print(f"\n{measure([sys.executable, __file__, folder])[2].splitlines()[-1]}")
 
 
 def overhead(folder: Path) -> None:

@@ -10,9 +10,15 @@ from hypothesis import settings
 
 # Tests spend most of their time compiling. The commands that they start inherit this too.
 # The notebooks and the installed command, which CI also runs, compile as they do for users.
-QUICK = "--xla_backend_optimization_level=0 --xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
-os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {QUICK}"
+QUICK = [
+    "--xla_backend_optimization_level=0",
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_multi_thread_eigen=false",
+]
+os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK])
 os.environ |= {"JAX_NUM_CPU_DEVICES": "2", "JAX_DEFAULT_MATMUL_PRECISION": "highest"}
+jax.config.update("jax_traceback_in_locations_limit", 0)
 gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
@@ -32,6 +38,11 @@ def compilation_cache(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("compiled"))
     os.environ["JAX_COMPILATION_CACHE_DIR"] = folder
     jax.config.update("jax_compilation_cache_dir", folder)
+
+
+@pytest.fixture(autouse=True)
+def cache_only_slow_compilations():
+    """Set for each test, because a command that runs in this process asks to cache everything."""
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 

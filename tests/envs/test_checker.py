@@ -27,12 +27,14 @@ def one_generator(obs, action):
 
 
 @pytest.mark.parametrize("name", [name for name, known in KNOWN.items() if not known.shape])
-def test_every_shipped_symmetry_passes_and_every_corruption_fails(name):
+def test_every_shipped_symmetry_passes_and_its_corruptions_fail(name):
+    """With several generators, they take turns over the features. benchmarks/checker.py tries every pair."""
     checker = checker_of(name)
     assert checker.check(ej.symmetry_of(name, full=True)).verdict == "pass"
-    for obs, action in KNOWN[name].generators:
+    generators = KNOWN[name].generators
+    for number, (obs, action) in enumerate(generators):
         wrong_action = np.eye(len(action)) if (action != np.eye(len(action))).any() else -action
-        flips = 1 - 2 * np.eye(len(obs))
+        flips = 1 - 2 * np.eye(len(obs))[number :: len(generators)]
         for generator in [*((signs[:, None] * obs, action) for signs in flips), (obs, wrong_action)]:
             assert checker.check(one_generator(*generator), suggest=False).verdict == "fail"
 

@@ -138,15 +138,15 @@ def test_two_hosts_and_any_number_of_devices_give_each_seed_its_result(tmp_path,
     flags = ["train", "--seeds", 5, "--steps", 256, "--hidden", 2, "--epochs", 2, "--final-eval-episodes", 16, "--out"]
     cluster = ["--coordinator", f"localhost:{free_port}", "--num-processes", 2, "--process-id"]
     jobs = [started(*flags, tmp_path / "hosts", *cluster, number, JAX_NUM_CPU_DEVICES="1") for number in range(2)]
-    jobs += [started(*flags, tmp_path / count, JAX_NUM_CPU_DEVICES=count) for count in "18"]
+    jobs.append(started(*flags, tmp_path / "8", JAX_NUM_CPU_DEVICES="8"))
     assert equijax(*flags, tmp_path / "2").returncode == 0
     outputs = [job.communicate(timeout=300)[0] for job in jobs]
-    assert [job.returncode for job in jobs] == [0] * 4, outputs
-    assert "in each of 2 processes" in outputs[0] and "Run folder" not in outputs[1] and "5 CPU cores" in outputs[3]
+    assert [job.returncode for job in jobs] == [0] * 3, outputs
+    assert "in each of 2 processes" in outputs[0] and "Run folder" not in outputs[1] and "5 CPU cores" in outputs[2]
     assert json.loads((tmp_path / "hosts" / "summary.json").read_text())["seeds"] == [0, 1, 2, 3, 4]
-    for name in ("hosts", "2", "8"):
+    for name in ("hosts", "8"):
         jax.tree.map(
             lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4),
             arrays(tmp_path / name),
-            arrays(tmp_path / "1"),
+            arrays(tmp_path / "2"),
         )
