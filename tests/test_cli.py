@@ -70,12 +70,13 @@ def test_a_new_process_loads_the_same_policy_without_an_environment(tmp_path):
     policy = set_up(resolve(**settings)).ppo.policy(jax.tree.map(lambda x: x[1], states))
     done = python(
         "-c",
-        "import sys, numpy as np, equijax as ej; p = ej.load_policy(sys.argv[1], seed=1);"
+        "import sys, jax, numpy as np, equijax as ej; p = ej.load_policy(sys.argv[1], seed=1);"
         f"x = np.float32({obs.tolist()});"
-        "print([*p(x).probs.tolist(), p.value(x).item(), 'gymnax' in sys.modules])",
+        "print([*jax.jit(lambda p: p(x).probs)(p).tolist(), p.value(x).item(), 'gymnax' in sys.modules])",
         tmp_path,
     )
-    assert done.stdout.strip() == str([*policy(obs).probs.tolist(), policy.value(obs).item(), False])
+    probs = jax.jit(lambda policy: policy(obs).probs)(policy)
+    assert done.stdout.strip() == str([*probs.tolist(), policy.value(obs).item(), False])
 
 
 def test_loading_names_what_is_wrong(run, tmp_path):
