@@ -143,6 +143,6 @@ def test_light_imports_stay_light():
 
 def test_the_command_makes_each_core_a_device(monkeypatch):
     monkeypatch.delenv("JAX_NUM_CPU_DEVICES")
-    code = "from equijax.cli.common import start_jax; start_jax(); import jax; print(len(jax.devices('cpu')))"
+    code = "from equijax.cli.startup import start_jax; start_jax(); import jax; print(len(jax.devices('cpu')))"
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     assert int(python("-c", code).stdout) == cores

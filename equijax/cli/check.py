@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import tyro
 
-from equijax.cli.common import CANNOT_TELL, DONE, FAILED, start_jax
+from equijax.cli.common import CANNOT_TELL, DONE, FAILED
+from equijax.cli.startup import start_jax
 from equijax.errors import require_integer
 from equijax.experiments.config import EnvConfig
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import tyro
 
-from equijax.cli.common import DONE, start_jax
+from equijax.cli.common import DONE
+from equijax.cli.startup import start_jax
 
 
 @dataclass(frozen=True)

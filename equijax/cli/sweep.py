@@ -7,7 +7,8 @@ from pathlib import Path
 
 import tyro
 
-from equijax.cli.common import DONE, JobFlags, resumable, start_jax
+from equijax.cli.common import DONE, JobFlags, resumable
+from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig
 from equijax.experiments.grid import Grid, Score, candidates, read_grid, resumed_grid, values_of_flag
 

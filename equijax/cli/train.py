@@ -8,7 +8,8 @@ from typing import Any
 
 import tyro
 
-from equijax.cli.common import DONE, FAILED, JobFlags, resumable, start_jax
+from equijax.cli.common import DONE, FAILED, JobFlags, resumable
+from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
 from equijax.experiments.run_settings import claimed, saved_config
 

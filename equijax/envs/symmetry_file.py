@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.arrays import as_numbers, require_permutation, signed_permutations
 from equijax.algebra.groups import Group
-from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.observations import observation_features, observation_shape
 from equijax.errors import InputError, require_choice
+from equijax.spaces import describe_space
 from equijax.toml_files import read_toml
 
 _KEYS = ["obs_plane"] + [f"{side}_{form}" for side in ("obs", "action") for form in ("permutation", "signs", "matrix")]
@@ -43,7 +44,7 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     try:
         on_obs, on_actions, planes = zip(*generators, strict=True)
         symmetry = Symmetry.from_generators(on_obs, on_actions, plane=shape and planes, shape=shape)
-        space.require_preserved_by(symmetry.action)
+        require_preserved(space, symmetry.action)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if symmetry.group.order == 1:

@@ -4,16 +4,19 @@ import dataclasses
 import inspect
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 
-from equijax.algebra.spaces import ActionSpace, Box, Discrete
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError
+from equijax.experiments.folders import read_json
+from equijax.experiments.run_settings import matches
 from equijax.functional.layer import hashable
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
+from equijax.spaces import ActionSpace, Box, Discrete
 from equijax.user_code import describe_exception, import_function
 
 
@@ -56,6 +59,16 @@ def network_from_record(record: dict[str, Any]) -> nn.Module:
     symmetry = record["symmetry"] and Symmetry.from_generators(**record["symmetry"])
     space = space_from_record(record["action_space"])
     return build_network(config, symmetry, space, tuple(record["obs_shape"]), record["obs_classes"])
+
+
+def require_same_network(path: Path, record: dict[str, Any]) -> None:
+    saved = read_json(path)
+    if differing := [name for name in record if not matches(record[name], saved.get(name))]:
+        what = {"settings": "network"}.get(differing[0], differing[0])
+        raise InputError(
+            f"The run in {path.parent} was started with another {what}, as its {path.name} shows. "
+            "Put back the environment and the files that it started with, or start a new run with --out."
+        )
 
 
 def space_from_record(record: dict[str, Any]) -> ActionSpace:

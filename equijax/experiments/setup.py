@@ -6,7 +6,6 @@ import flax.linen as nn
 import jax
 
 from equijax.algebra.images import ImageRep
-from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.observations import observation_classes, observation_shape
 from equijax.envs.registry import make_env
@@ -19,6 +18,7 @@ from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
+from equijax.spaces import describe_space
 from equijax.user_code import describe_exception
 
 

@@ -15,10 +15,11 @@ from equijax.experiments.checking import announce_symmetry
 from equijax.experiments.checkpoints import numbered
 from equijax.experiments.config import TrainConfig, resolve
 from equijax.experiments.console import plain_console
-from equijax.experiments.folders import format_version, read_json, write_json
+from equijax.experiments.folders import format_version, write_json
+from equijax.experiments.network_record import require_same_network
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
-from equijax.experiments.run_settings import claimed, identity, matches, saved_config
+from equijax.experiments.run_settings import claimed, identity, saved_config
 from equijax.experiments.setup import set_up
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.supervision import supervise
@@ -59,7 +60,7 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
             raise InputError(f"The run in {folder} is finished, so there is nothing to resume.")
         experiment = set_up(config)
         if (folder / "network.json").exists() and hosts.is_first():
-            _require_same_network(folder / "network.json", experiment.record)
+            require_same_network(folder / "network.json", experiment.record)
         elif hosts.is_first():
             announce_symmetry(config, experiment.symmetry, experiment.ppo.simulator, console)
             write_json(folder / "network.json", experiment.record)
@@ -72,16 +73,6 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
     _summarize(result, console)
     console.print(f"Run folder: {folder}")
     return result
-
-
-def _require_same_network(path: Path, record: dict[str, Any]) -> None:
-    saved = read_json(path)
-    if differing := [name for name in record if not matches(record[name], saved.get(name))]:
-        what = {"settings": "network"}.get(differing[0], differing[0])
-        raise InputError(
-            f"The run in {path.parent} was started with another {what}, as its {path.name} shows. "
-            "Put back the environment and the files that it started with, or start a new run with --out."
-        )
 
 
 def _summarize(result: Result, console: Console) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import plain
-from equijax.algebra.spaces import Box
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
 from equijax.functional.statistics import Moments, standardizer
@@ -17,6 +16,7 @@ from equijax.policies.heads import deviation_rep
 from equijax.policies.towers import convolutions
 from equijax.policies.transforms import deviation_matrices
 from equijax.ppo.policy import Policy
+from equijax.spaces import Box
 
 
 def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,16 +10,15 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from equijax.actions import ActionMap
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, plain
-from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice, require_integer
 from equijax.functional.layer import hashable
 from equijax.linen.module import Module
 from equijax.names import InitName
-from equijax.policies.actions import ActionMap
 from equijax.policies.config import (
     PLAIN_KINDS,
     ActivationName,
@@ -35,6 +34,7 @@ from equijax.policies.heads import CategoricalHead, GaussianHead, ValueHead
 from equijax.policies.normalizer import Normalizer
 from equijax.policies.towers import Tower, convolutions
 from equijax.policies.transforms import average_over_group, orbit
+from equijax.spaces import Discrete, describe_space
 
 _FIELD_OF_SETTING = {"network": "kind", "init": "kernel_init"}
 

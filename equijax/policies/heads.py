@@ -11,17 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.actions import ActionMap, per_axis
+from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.arrays import frozen
 from equijax.algebra.representations import Rep, common_group, plain, trivial
-from equijax.algebra.spaces import Box, Discrete, describe_space
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice, require_number
 from equijax.functional.planes import Features, take, to_array
 from equijax.linen.module import Module
 from equijax.names import InitName
-from equijax.policies.actions import ActionMap, per_axis
 from equijax.policies.config import Mean, NetworkConfig, Std
 from equijax.policies.linear import dense
+from equijax.spaces import Box, Discrete, describe_space
 
 LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -41,7 +42,7 @@ class _ActionHead(Module):
             raise InputError("Give a head both rep_in and rep_action, or neither for a plain one.")
         if self.rep_in and self.rep_action:
             common_group(self.rep_in, self.rep_action)
-            self.action_space.require_preserved_by(self.rep_action)
+            require_preserved(self.action_space, self.rep_action)
         super().__post_init__()
 
     @nn.nowrap

@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.actions import per_axis
+from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.images import ImageRep
-from equijax.algebra.spaces import Discrete, describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice
-from equijax.policies.actions import per_axis
 from equijax.policies.config import Copies
 from equijax.policies.transforms import aligned, orbit, orbit_of_samples, parameters_of
+from equijax.spaces import Discrete, describe_space
 
 PolicyFunction = Callable[[jax.Array], distrax.Distribution]
 
@@ -27,7 +28,7 @@ def augmentation(symmetry: Symmetry, action_space: Any, copies: Copies = "all") 
     """
     require_choice("copies", copies, get_args(Copies))
     space = describe_space(action_space)
-    space.require_preserved_by(symmetry.action)
+    require_preserved(space, symmetry.action)
 
     def augment(batch: Any, key: jax.Array) -> Any:
         order, size = symmetry.group.order, len(batch.obs)
@@ -59,7 +60,7 @@ def symmetry_error(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFun
 
 def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunction, jax.Array], jax.Array]:
     space = describe_space(action_space)
-    space.require_preserved_by(symmetry.action)
+    require_preserved(space, symmetry.action)
 
     def differences(policy: PolicyFunction, obs: jax.Array) -> jax.Array:
         """(order − 1, batch, parameters); the identity's zeros only if there is no other element."""

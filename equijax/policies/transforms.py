@@ -7,8 +7,8 @@ import numpy as np
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep
-from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.policies.heads import gaussian
+from equijax.spaces import ActionSpace, Discrete
 
 
 def transformed(rep: Rep, x: jax.Array, inverse: bool = False) -> jax.Array:

@@ -9,9 +9,9 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
-from equijax.algebra.spaces import describe_space
-from equijax.policies.actions import ActionMap
+from equijax.actions import ActionMap
 from equijax.policies.heads import deviation_rep, gaussian
+from equijax.spaces import describe_space
 from equijax.testing import assert_equivariant
 from examples import C2, C3, SHEAR, SIGN, SWAP, normal, random_variables, rotation
 

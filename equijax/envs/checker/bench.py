@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.envs.checker.report import Coverage
 from equijax.envs.checker.states import StateLayout
 from equijax.envs.observations import observation_classes
 from equijax.errors import InputError
+from equijax.spaces import ActionSpace, Discrete
 
 SAMPLES = 1024
 """Transitions compared for each generator. Every compiled function takes this many rows."""

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.images import ImageRep, move_pixels
 from equijax.algebra.representations import Rep
-from equijax.algebra.spaces import describe_space
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.checker.bench import SAMPLES, Bench
 from equijax.envs.checker.comparison import Comparison, Pairs
@@ -22,6 +22,7 @@ from equijax.envs.checker.suggestions import Generator, promising_variants
 from equijax.envs.observations import observation_features, observation_shape
 from equijax.envs.symmetry_file import generator_table
 from equijax.errors import InputError
+from equijax.spaces import describe_space
 from equijax.user_code import describe_exception
 
 StateMap = Callable[[int, Any], Any]
@@ -57,7 +58,7 @@ class Checker:
         ):
             raise InputError(f"Each observation holds several images of {image.shape}. Stack them as channels.")
         symmetry.flat_obs.require_features((observation_features(self.env, self.params),))
-        self.space.require_preserved_by(symmetry.action)
+        require_preserved(self.space, symmetry.action)
         findings = []
         with jax.default_matmul_precision("highest"), np.errstate(invalid="ignore", over="ignore"):
             for number, generator in enumerate(zip(_obs_matrices(symmetry), symmetry.action.generators, strict=True)):

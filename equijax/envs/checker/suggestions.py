@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
-from equijax.algebra.spaces import ActionSpace, Discrete
 from equijax.envs.checker.bench import SAMPLES
 from equijax.envs.checker.comparison import Comparison, Pairs
 from equijax.envs.checker.finder import Finder
 from equijax.envs.symmetry_file import generator_table
+from equijax.spaces import ActionSpace, Discrete
 
 Generator = tuple[np.ndarray, np.ndarray]
 """An observation matrix and an action matrix."""

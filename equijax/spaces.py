@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from equijax.algebra.arrays import signed_permutations
-from equijax.algebra.representations import Rep
 from equijax.errors import InputError, require_integer
 
 
@@ -19,16 +17,6 @@ class Discrete:
     @property
     def dim(self) -> int:
         return self.n
-
-    def require_preserved_by(self, rep: Rep) -> None:
-        if rep.dim != self.n:
-            raise InputError(f"The symmetry must permute the {self.n} discrete actions, but its action is {rep}.")
-        for number, matrix in enumerate(rep.generators):
-            if not (signed_permutations(matrix) and (matrix >= 0).all()):
-                raise InputError(
-                    f"Generator {number} must permute the discrete actions, without signs or mixing. "
-                    "Give it only an action_permutation, or a permutation matrix."
-                )
 
 
 @dataclass(frozen=True)
@@ -59,21 +47,6 @@ class Box:
         """(dim,): half the length of each bounded axis, and otherwise 1."""
         length = np.subtract(self.high, self.low)
         return np.where(self.bounded & (length > 0), length / 2, 1.0)
-
-    def require_preserved_by(self, rep: Rep) -> None:
-        if rep.dim != self.dim:
-            raise InputError(f"The actions have {self.dim} dimensions, but the symmetry's action is {rep}.")
-        bounds = np.array([self.low, self.high])
-        for number, matrix in enumerate(rep.generators):
-            ends = matrix * np.where(matrix != 0, bounds[:, None], 0)
-            moved = np.array([ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)])
-            if wrong := np.flatnonzero(~np.isclose(moved, bounds, rtol=1e-6, atol=0).all(axis=0)).tolist():
-                axis = wrong[0]
-                raise InputError(
-                    f"Generator {number} does not preserve the action bounds: entry {axis} of its action would "
-                    f"span {moved[:, axis].round(6).tolist()}, not {bounds[:, axis].round(6).tolist()}, so clipping "
-                    "would break the symmetry. Correct its action map, or the environment's bounds."
-                )
 
 
 ActionSpace = Discrete | Box

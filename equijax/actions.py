@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from equijax.algebra.spaces import ActionSpace, Discrete
+from equijax.spaces import ActionSpace, Discrete
 
 
 @dataclass(frozen=True)
