@@ -12,6 +12,7 @@ from flax import traverse_util
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
 from equijax.export.policies import plain_policy
+from equijax.files import expand_home, require_free, write_output
 from equijax.ppo.policy import Policy
 
 EXPORT_VERSION = 1
@@ -21,20 +22,27 @@ def export_weights(path: str | os.PathLike[str], model: Any, *args: Any, **kwarg
     """Write a `Policy`, or what `plain_params(model, ...)` gives, to a new safetensors file.
 
     Names are the parameters' paths, joined by dots. Arrays narrower than float32, which NumPy may lack, are widened.
+    The name must end in `.safetensors` or have no suffix. The file appears whole or not at all.
     """
-    path, metadata = Path(path).expanduser(), {"equijax_export": str(EXPORT_VERSION)}
+    path, metadata = export_path(path), {"equijax_export": str(EXPORT_VERSION)}
     if isinstance(model, Policy):
         arrays, settings = plain_policy(model)
         metadata["policy"] = json.dumps(settings)
     else:
         arrays = plain_params(model, *args, **kwargs)
     tensors = {".".join(map(str, key)): _portable(x) for key, x in traverse_util.flatten_dict(arrays).items()}
-    content = safetensors.numpy.save(tensors, metadata)
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a new file in a folder that exists.") from None
+    write_output(path, safetensors.numpy.save(tensors, metadata))
+
+
+def export_path(path: str | os.PathLike[str]) -> Path:
+    """The path, unless it is taken or its suffix promises another format."""
+    path = expand_home(path)
+    if path.suffix.lower() not in (".safetensors", ""):
+        raise InputError(
+            f"equijax exports only safetensors files, not {path.suffix} files. Name it {path.stem}.safetensors."
+        )
+    require_free(path)
+    return path
 
 
 def _portable(array: Any) -> np.ndarray:
