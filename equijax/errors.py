@@ -14,6 +14,10 @@ class RunError(RuntimeError):
     """A run that cannot go on, though its input was valid. The message names the cause and the remedy."""
 
 
+class CannotTellError(RunError):
+    """A run that stopped because the checker could neither confirm nor refute its symmetry."""
+
+
 def require_integer(name: str, value: object, least: int = 1, most: int | None = None) -> int:
     """Return `value` as an int, or refuse it unless it is a whole number in the range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import sysconfig
 import traceback
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,39 @@ def import_function(name: str) -> Any:
     return getattr(module, function_name)
 
 
-def describe_exception(error: Exception) -> str:
-    """One line in place of a traceback: the error, and the last place outside any library that it passed."""
-    library = ("site-packages", "dist-packages", "<frozen", str(Path(__file__).parent), sys.base_prefix + "/lib")
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not any(part in f.filename for part in library)]
-    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}: {(str(error).strip().splitlines() or ['no message'])[0].rstrip('.')}"
+def describe_exception(error: BaseException) -> str:
+    """One line in place of a traceback: the error and where it arose, then the same for its innermost cause."""
+    chain = [error]
+    while (cause := _cause_of(chain[-1])) and cause not in chain:
+        chain.append(cause)
+    # JAX adds a cause of its own, which holds only the frames that it has hidden.
+    innermost = [link for link in chain if type(link).__module__ != "jax._src.traceback_util"][-1]
+    return _describe(error) if innermost is error else f"{_describe(error)}, caused by {_describe(innermost)}"
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    return error.__cause__ if error.__suppress_context__ else error.__context__
+
+
+def _describe(error: BaseException) -> str:
+    """Names the innermost frame. If that is in a library, also the line of the user's that led there."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours_or_pythons(frame.filename)]
+    own = [frame for frame in frames if not _is_installed(frame.filename)]
+    lines = str(error).strip().splitlines() or ["no message"]
+    message = " ".join(lines[:2] if lines[0].endswith(":") else lines[:1]).rstrip(".")
+    if not frames:
+        return f"{type(error).__name__}: {message}"
+    text = f"{type(error).__name__} at {frames[-1].filename}:{frames[-1].lineno}: {message}"
+    if own and own[-1] is not frames[-1]:
+        return f"{text} (in {frames[-1].name}, reached from {own[-1].filename}:{own[-1].lineno})"
+    return text
+
+
+def _is_installed(filename: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(filename).parts)
+
+
+def _is_ours_or_pythons(filename: str) -> bool:
+    if filename.startswith(("<frozen", "<string>")) or Path(filename).is_relative_to(Path(__file__).parent):
+        return True
+    return Path(filename).is_relative_to(sysconfig.get_path("stdlib")) and not _is_installed(filename)

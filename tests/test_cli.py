@@ -1,4 +1,6 @@
+import contextlib
 import csv
+import io
 import json
 import os
 import shutil
@@ -11,6 +13,7 @@ import pytest
 
 import equijax as ej
 from commands import equijax, python
+from equijax.cli import COMMANDS, main
 from equijax.experiments.config import read_settings, resolve
 from equijax.experiments.setup import set_up
 from equijax.testing import assert_equivariant
@@ -23,7 +26,7 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli") / "run [red] é"
     done = python("-m", "equijax", "train", "--seeds", 4, "--seed", 100, "--out", folder)
     assert (done.returncode, done.stderr) == (0, "")
-    assert f"Run folder: {folder}" in done.stdout and "Final return" in done.stdout
+    assert f"Run folder: {folder}" in done.stdout and "Final return" in done.stdout and "built in" in done.stdout
     return folder
 
 
@@ -35,7 +38,7 @@ def test_the_folder_holds_the_whole_run(run):
     assert list(rows[0])[:3] == ["seed", "step", "eval_return"]
     assert [(int(row["seed"]), int(row["step"])) for row in rows] == [(s, t) for s in range(100, 104) for t in steps]
     summary = json.loads((run / "summary.json").read_text())
-    assert (summary["format_version"], summary["env_steps"]) == (2, 4 * config.steps)
+    assert (summary["format_version"], summary["env_steps"]) == (3, 4 * config.steps)
     assert np.median(summary["final_returns"]) >= 475
     timing = np.loadtxt(run / "timing.csv", delimiter=",", skiprows=1)
     assert timing[-1].tolist() == [config.steps, summary["train_seconds"]]
@@ -97,10 +100,12 @@ def test_flags_beat_the_file_which_beats_the_preset(tmp_path):
         'network = "mlp"\nlr = 0.5\ngamma = 0.5\nnum_envs = 3\nsteps = 1\nseeds = 1\n[env_params]\ntau = 1'
     )
     flags = ["--lr=0.25", "--fcs", 2, "--gain_type", "he", "--minibatches", 3, "--no-normalize-obs"]
-    flags += ["--env-params", "gravity=5"]
+    flags += ["--env-params", "gravity=5", "--lr=0.25", "--env_params=length=1", "--eval-episodes", "1.6e1"]
     assert equijax("train", "--config", "mine.toml", *flags, "--out", "run", cwd=tmp_path).returncode == 0
     saved = tomllib.loads((tmp_path / "run/config.toml").read_text())
-    assert saved["env_params"] == ["tau=1", "gravity=5"]
+    assert saved["env_params"] == ["tau=1", "gravity=5", "length=1"]
+    params = json.loads((tmp_path / "run/run.json").read_text())["environment"]["params"]
+    assert [params[name] for name in ("tau", "gravity", "length", "force_mag")] == [1, 5, 1, 10]
     names = ("lr", "gamma", "hidden", "init", "normalize_obs", "clip")
     assert [saved[name] for name in names] == [0.25, 0.5, [2], "he", False, resolve(network="mlp").clip]
 
@@ -117,6 +122,11 @@ def test_flags_beat_the_file_which_beats_the_preset(tmp_path):
         (["--config", "bad.toml"], "bad.toml is not valid TOML"),
         (["--config", "absent.toml"], "Cannot read absent.toml"),
         (["--out", "bad.toml/run"], "Choose another --out"),
+        (["--out", "~nouser/x"], "home folder that does not exist"),
+        (["--symmetry", "~nouser/x.toml"], "home folder that does not exist"),
+        (["--steps", "1.5"], "whole number"),
+        (["--steps", "100.000"], "whole number"),
+        (["--steps", "1e10"], "got 10,000,000,000"),
     ],
 )
 def test_bad_input_exits_with_2_and_leaves_nothing(tmp_path, flags, message):
@@ -125,6 +135,35 @@ def test_bad_input_exits_with_2_and_leaves_nothing(tmp_path, flags, message):
     assert done.returncode == 2
     assert message in done.stderr and "Traceback" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["bad.toml"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train --lr 0.1 --lr=0.2",
+        "train --hidden 8 --fcs 16",
+        "train --squash --no-squash",
+        "train --env-params gravity=5 --env-params gravity=6",
+        "sweep --lr 0.1 0.2 --score mean --score final",
+        "sweep --lr 0.1 0.2 --env-params gravity=5 gravity=6",
+        "check --env Pendulum-v1 --env CartPole-v1",
+        "eval run --seed 1 --seed 2",
+        "compare run --threshold 1 --threshold 2",
+        "export run --out a --out b",
+    ],
+)
+def test_no_repeated_flag_is_dropped(tmp_path, words):
+    done = equijax(*words.split(), cwd=tmp_path)
+    assert done.returncode == 2 and "Remove one" in done.stderr and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_prints_in_any_encoding(command, encoding):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    with contextlib.redirect_stdout(stream), pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert b"--traceback" in stream.buffer.getvalue()
 
 
 def test_another_run_is_never_overwritten(run):

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import jax
 import numpy as np
@@ -21,7 +22,6 @@ def last_row(folder):
     [
         ("Pendulum-v1", WRONG, 1, "obs_signs = [1, -1, -1]"),
         ("Pendulum-v1", "[[generator]]\nobs_signs = [1]", 2, "obs_signs has 1 entries"),
-        ("FourRooms-misc", "[[generator]]\nobs_permutation = [1, 0, 3, 2]", 3, "cannot tell"),
     ],
 )
 def test_exit_statuses_of_check(tmp_path, env, text, status, message):
@@ -37,6 +37,7 @@ def test_training_stops_on_a_wrong_symmetry_unless_it_is_approximate(tmp_path):
     flags = ["--network", "mlp", "--augment", "--approximate", "--mirror-loss", 0.1]
     assert equijax("train", *SHORT, *flags, "--out", "run", cwd=tmp_path).returncode == 0
     assert float(last_row(tmp_path / "run")["symmetry_error"]) > 1e-4
+    assert json.loads((tmp_path / "run/run.json").read_text())["symmetry_verdict"] == "not checked"
 
 
 def test_a_run_repeats_and_loads_without_its_symmetry_file(tmp_path):

@@ -1,13 +1,17 @@
 """The command line: flags in, exit status out. Nothing heavy is imported until the flags are valid."""
 
 import argparse
+import contextlib
 import re
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
-from equijax.cli.common import BAD_INPUT, FAILED, INTERRUPTED
-from equijax.errors import InputError, RunError
+from equijax.cli.common import BAD_INPUT, CANNOT_TELL, FAILED, INTERRUPTED
+from equijax.errors import CannotTellError, InputError, RunError
+from equijax.experiments.console import tolerant
+from equijax.user_code import describe_exception
 
 COMMANDS = {
     "train": "Train many seeds and write a run folder, or resume one.",
@@ -24,6 +28,11 @@ _ALIASES = {"--env_id": "--env", "--fcs": "--hidden", "--gain_type": "--init"}
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    with contextlib.redirect_stdout(tolerant(sys.stdout)), contextlib.redirect_stderr(tolerant(sys.stderr)):
+        return _run([word for word in arguments if word != "--traceback"], "--traceback" in arguments)
+
+
+def _run(arguments: Sequence[str], with_traceback: bool) -> int:
     parser = argparse.ArgumentParser(prog="equijax", description="Symmetry in reinforcement learning.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, description in COMMANDS.items():
@@ -32,8 +41,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments[1:]]
     try:
         return import_module(f"equijax.cli.{name}").run(flags)
-    except (InputError, RunError) as error:
-        print(f"equijax {name}: {error}", file=sys.stderr)
+    except Exception as error:
+        expected = isinstance(error, InputError | RunError)
+        if with_traceback:
+            traceback.print_exc()
+        print(f"equijax {name}: {error if expected else describe_exception(error) + '.'}", file=sys.stderr)
+        if not with_traceback and (error.__cause__ or not expected):
+            print("Add --traceback to see every call that led there.", file=sys.stderr)
+        if isinstance(error, CannotTellError):
+            return CANNOT_TELL
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except KeyboardInterrupt as stop:
         print(f"equijax {name}: interrupted.", *getattr(stop, "__notes__", ()), file=sys.stderr)

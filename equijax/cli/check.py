@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import tyro
-
 from equijax.cli.common import CANNOT_TELL, DONE, FAILED
+from equijax.cli.parsing import CommonFlags, parse
 from equijax.cli.startup import start_jax
 from equijax.errors import require_integer
 from equijax.experiments.config import EnvConfig
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(EnvConfig):
+class Flags(CommonFlags, EnvConfig):
     """Check a symmetry against paired steps of the real environment.
 
     The exit status is 0 if it passes, 1 if it fails, and 3 if the check cannot tell.
@@ -23,7 +22,7 @@ class Flags(EnvConfig):
 
 
 def run(arguments: Sequence[str]) -> int:
-    flags = tyro.cli(Flags, args=arguments, prog="equijax check")
+    flags = parse("check", Flags, arguments)
     require_integer("seed", flags.seed, least=0)
     start_jax()
     from equijax.envs.registry import make_env

@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from equijax.cli.parsing import CommonFlags
 from equijax.errors import InputError
 from equijax.experiments.folders import hint_for_sweep
+from equijax.files import expand_home
 
 DONE, FAILED, BAD_INPUT, CANNOT_TELL, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobFlags:
+class JobFlags(CommonFlags):
     """Where a job writes, and which hosts share it."""
 
     config: Path | None = None
@@ -42,8 +44,8 @@ class JobFlags:
         """None for a new job. `marker` is the file that a started one has."""
         if self.resume is None:
             return None
-        folder = self.resume.expanduser()
-        if self.out and self.out.expanduser().resolve() != folder.resolve():
+        folder = expand_home(self.resume)
+        if self.out and expand_home(self.out).resolve() != folder.resolve():
             raise InputError("A resumed run stays in its folder. Leave out --out, or copy the folder first.")
         if not (folder / marker).is_file() and not self.out:
             hint = hint_for_sweep(folder) if marker == "config.toml" else "Check the path."
@@ -52,7 +54,7 @@ class JobFlags:
 
     def new_folder(self, title: str) -> Path:
         name = re.sub(r"[^\w-]+", "-", f"{title}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
-        return (self.out or Path("runs", name)).expanduser()
+        return expand_home(self.out or Path("runs", name))
 
 
 @contextlib.contextmanager

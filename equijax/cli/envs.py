@@ -1,15 +1,15 @@
 """equijax envs."""
 
-import argparse
 from collections.abc import Sequence
 
 from equijax.cli import COMMANDS
 from equijax.cli.common import DONE
+from equijax.cli.parsing import CommonFlags, parse
 from equijax.experiments.config import tuned_networks
 
 
 def run(arguments: Sequence[str]) -> int:
-    argparse.ArgumentParser(prog="equijax envs", description=COMMANDS["envs"]).parse_args(arguments)
+    parse("envs", CommonFlags, arguments, description=COMMANDS["envs"])
     import rich.table
 
     from equijax.envs.registry import environment_ids

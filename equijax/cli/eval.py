@@ -7,12 +7,14 @@ from pathlib import Path
 import tyro
 
 from equijax.cli.common import DONE
+from equijax.cli.parsing import CommonFlags, parse
 from equijax.cli.startup import start_jax
 from equijax.errors import InputError, require_integer
+from equijax.files import expand_home
 
 
 @dataclass(frozen=True)
-class Flags:
+class Flags(CommonFlags):
     """Evaluate a saved policy on fresh episodes, and write a GIF of one."""
 
     run: tyro.conf.Positional[Path]
@@ -24,13 +26,13 @@ class Flags:
     greedy: bool = False
     """Take the most likely action, not a sample. Where actions tie, that breaks the symmetry."""
     gif: Path | None = None
-    """Where the GIF goes; into the run folder if None."""
+    """Where the GIF goes; into the run folder if None. It replaces no file but a picture that equijax drew."""
     draw: bool = True
     """Whether to write it."""
 
 
 def run(arguments: Sequence[str]) -> int:
-    flags = tyro.cli(Flags, args=arguments, prog="equijax eval")
+    flags = parse("eval", Flags, arguments)
     require_integer("episodes", flags.episodes, most=10**6)
     if flags.gif and flags.gif.suffix.lower() != ".gif":
         raise InputError(f"--gif must end in .gif, got {flags.gif}.")
@@ -38,11 +40,11 @@ def run(arguments: Sequence[str]) -> int:
     from equijax.experiments.watching import watch
 
     watch(
-        flags.run.expanduser(),
+        expand_home(flags.run),
         flags.seed,
         flags.episodes,
         flags.greedy,
-        flags.gif and flags.gif.expanduser(),
+        flags.gif and expand_home(flags.gif),
         flags.draw,
     )
     return DONE

@@ -3,14 +3,13 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import tyro
 
 from equijax.cli.common import DONE, JobFlags, resumable
+from equijax.cli.parsing import parse
 from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig
 from equijax.experiments.grid import Grid, Score, candidates, read_grid, resumed_grid, values_of_flag
+from equijax.files import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +46,11 @@ def _parse(arguments: Sequence[str]) -> tuple[Flags, Grid]:
         if isinstance(getattr(TrainConfig, name), bool):
             parser.add_argument(f"--no-{name.replace('_', '-')}", dest=name, action="append_const", const=["false"])
     given, others = parser.parse_known_args(arguments)
-    flags = tyro.cli(Flags, args=others, prog="equijax sweep")
-    from_file = read_grid(flags.config.expanduser()) if flags.config else {}
+    flags = parse("sweep", Flags, others)
+    from_file = read_grid(expand_home(flags.config)) if flags.config else {}
     grid = from_file | {name: values_of_flag(name, uses) for name, uses in vars(given).items() if uses}
     if given.env_params and "env_params" in from_file:  # they add to the file's, as in train
         grid["env_params"] = [[*first, *last] for first in from_file["env_params"] for last in grid["env_params"]]
     if "symmetry" in grid:  # best.toml names the file too, from another folder
-        grid["symmetry"] = [
-            str(Path(x).expanduser().resolve()) if x and isinstance(x, str) else x for x in grid["symmetry"]
-        ]
+        grid["symmetry"] = [str(expand_home(x).resolve()) if x and isinstance(x, str) else x for x in grid["symmetry"]]
     return flags, grid

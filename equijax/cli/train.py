@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import tyro
-
 from equijax.cli.common import DONE, FAILED, JobFlags, resumable
+from equijax.cli.parsing import flag_name, parse
 from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
 from equijax.experiments.run_settings import claimed, saved_config
+from equijax.files import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +48,9 @@ def _parse(arguments: Sequence[str]) -> tuple[Flags, dict[str, Any]]:
     """The flags, and the settings that the user gave by flag or in a file."""
     following = zip(arguments, [*arguments[1:], "--"], strict=False)
     arguments = [f"{word}=all" if word == "--augment" and after[:2] == "--" else word for word, after in following]
-    flags = tyro.cli(Flags, args=arguments, default=Flags(**dataclasses.asdict(resolve())), prog="equijax train")
-    given = {word[2:].split("=")[0].replace("-", "_").removeprefix("no_") for word in arguments if word[:2] == "--"}
-    settings = read_settings(flags.config.expanduser()) if flags.config else {}
+    flags = parse("train", Flags, arguments, default=Flags(**dataclasses.asdict(resolve())))
+    given = {flag_name(word) for word in arguments if word[:2] == "--"}
+    settings = read_settings(expand_home(flags.config)) if flags.config else {}
     overrides = {name: getattr(flags, name) for name in SETTINGS if name in given}
     if flags.env_params and isinstance(settings.get("env_params"), list):  # they add to the file's, and come last
         overrides["env_params"] = (*settings["env_params"], *flags.env_params)

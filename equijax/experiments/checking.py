@@ -1,5 +1,6 @@
 """The symmetry that a command's settings declare, and the check on it."""
 
+import inspect
 from typing import Any
 
 from rich.console import Console
@@ -10,20 +11,24 @@ from equijax.envs.checker.check import check_symmetry
 from equijax.envs.checker.report import Report
 from equijax.envs.symmetries import KNOWN, state_map_of, symmetry_of
 from equijax.envs.symmetry_file import read_symmetry
-from equijax.errors import InputError, RunError
+from equijax.errors import CannotTellError, InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
+from equijax.experiments.env_record import has_default_params
+from equijax.files import expand_home
+from equijax.policies.config import PLAIN_KINDS
 from equijax.user_code import import_function
 
 
 def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:
     """The one in the user's file, or else ours, or else None."""
     if config.symmetry:
-        return read_symmetry(config.symmetry, env, params)
+        return read_symmetry(expand_home(config.symmetry), env, params)
     return symmetry_of(config.env, full=full) if config.env in KNOWN else None
 
 
-def check_declared(config: EnvConfig, env: Any, params: Any, seed: int = 0) -> Report:
-    symmetry = declared_symmetry(config, env, params, full=True)
+def check_declared(config: EnvConfig, env: Any, params: Any, seed: int = 0, full: bool = True) -> Report:
+    """Of a built-in symmetry, check the whole group if `full`, and otherwise the subgroup that is trained with."""
+    symmetry = declared_symmetry(config, env, params, full)
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
     state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)
@@ -36,20 +41,49 @@ def caveat_of(config: EnvConfig) -> str | None:
     return f"The symmetry of {config.env} is approximate: {known.caveat}." if known and known.caveat else None
 
 
-def announce_symmetry(config: TrainConfig, symmetry: Symmetry | None, simulator: Any, console: Console) -> None:
-    """Before training: check a user's symmetry, or say if ours is approximate."""
-    if caveat := caveat_of(config):
+def uses_symmetry(config: TrainConfig) -> bool:
+    """Whether the symmetry has any effect on what is learned."""
+    if config.augment != "off" or config.mirror_loss > 0:
+        return True
+    if config.has_factory:
+        return "symmetry" in inspect.signature(import_function(config.network)).parameters
+    return config.network not in PLAIN_KINDS
+
+
+def verdict_without_check(config: TrainConfig, env: Any, params: Any) -> str | None:
+    """What a run records of its symmetry, or None if only a check can say."""
+    if not (config.symmetry or config.state_map):
+        if config.env not in KNOWN or not uses_symmetry(config):
+            return "not used"
+        if caveat_of(config):  # it would fail with any parameters, so a check says nothing about these
+            return "built in, approximate"
+        if not config.env_params or has_default_params(env, params):
+            return "built in"
+    return "not checked" if config.approximate else None
+
+
+def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Any, params: Any, console: Console) -> str:
+    """Before training: check the symmetry if it needs that, and return the verdict. Only a pass goes on."""
+    if uses_symmetry(config) and (caveat := caveat_of(config)):
         console.print(caveat)
     if config.symmetry and symmetry and isinstance(image := symmetry.obs, ImageRep):
         console.print(
             f"Reading images as {image.shape[0]} × {image.shape[1]} pixels of {image.channels.dim} channel(s)."
         )
-    if config.approximate or not (config.symmetry or config.state_map):
-        return
-    report = check_declared(config, simulator.env, simulator.env_params)
+    if verdict := verdict_without_check(config, env, params):
+        return verdict
+    report = check_declared(config, env, params, full=False)
+    subject = f"{config.env} with {' '.join(config.env_params)}" if config.env_params else "The environment"
     if report.verdict == "fail":
+        remedy = "Correct the file" if config.symmetry else "Train a plain network, such as --network mlp"
         raise RunError(
-            f"The environment does not have this symmetry.\n{report}\n"
-            "Correct the file, or add --approximate if the symmetry is meant to hold only roughly."
+            f"{subject} does not have this symmetry.\n{report}\n"
+            f"{remedy}, or start the run with --approximate if the symmetry is meant to hold only roughly."
         )
-    console.print("The symmetry passes its check." if report else f"{report}\nTraining on it unconfirmed.")
+    if report.verdict != "pass":
+        raise CannotTellError(
+            f"The check cannot tell whether the symmetry holds, so nothing was trained.\n{report}\n"
+            "Do as the report says, or start the run with --approximate to train on the symmetry unchecked."
+        )
+    console.print("The symmetry passes its check.")
+    return report.verdict

@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ from equijax.experiments.result import Result
 
 _CHECKSUMS = "checksums.json"
 _PARTIAL = "-tmp"
-"""Orbax's own unfinished folders end in this too."""
+_OUR_PARTIAL = re.compile(r"\d+-tmp(\.orbax-checkpoint-tmp.*)?")
+"""An unfinished checkpoint, under our name for it or under Orbax's."""
 
 
 def numbered(folder: Path) -> list[Path]:
@@ -62,7 +64,7 @@ def read(path: Path, checked: bool = True) -> dict[str, Any]:
         with _checkpointer() as checkpointer:
             return checkpointer.restore(path.resolve())
     except Exception as error:  # Orbax reports damage with exceptions of every type
-        earlier = ", or delete it to go back to the one before" * (len(numbered(path.parent)) > 1)
+        earlier = ", or delete it to go back to the one before" if len(numbered(path.parent)) > 1 else ""
         raise InputError(f"The checkpoint {path} is missing or damaged. Copy it again{earlier}.") from error
 
 
@@ -105,8 +107,9 @@ def _write_checksums(checkpoint: Path) -> None:
 
 
 def _remove_partial(folder: Path) -> None:
-    for leftover in folder.glob(f"*{_PARTIAL}"):
-        shutil.rmtree(leftover, ignore_errors=True)
+    for leftover in folder.glob("*"):
+        if _OUR_PARTIAL.fullmatch(leftover.name):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 @contextlib.contextmanager

@@ -2,13 +2,16 @@
 
 import dataclasses
 import json
+import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_type_hints
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
+from equijax.files import expand_home
 from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import PPOConfig
 from equijax.toml_files import read_toml
@@ -38,7 +41,7 @@ class EnvConfig:
 @dataclass(frozen=True, kw_only=True)
 class _Task(EnvConfig):
     approximate: bool = False
-    """Train on a symmetry file without checking it first."""
+    """Train on the symmetry without checking it first. The run folder records that."""
     augment: Augment = "off"
     """Train on all transformed copies of each minibatch (also plain --augment), or one at random per sample."""
     seeds: int = 16
@@ -72,6 +75,11 @@ class TrainConfig(PPOConfig, NetworkConfig, _Task):
 
 
 SETTINGS = tuple(field.name for field in dataclasses.fields(TrainConfig))
+INTEGER_SETTINGS = tuple(
+    name
+    for name, kind in get_type_hints(TrainConfig).items()
+    if kind in (int, int | None, tuple[int, ...], tuple[int, ...] | None)
+)
 
 
 def resolve(**settings: Any) -> TrainConfig:
@@ -79,6 +87,7 @@ def resolve(**settings: Any) -> TrainConfig:
     for name in settings:
         require_choice("setting", name, SETTINGS)
     settings = {name: _plain(value) for name, value in settings.items()}
+    settings |= {name: _whole(value) for name, value in settings.items() if name in INTEGER_SETTINGS}
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
     tuned = preset(str(env), str(network), _declares_flat_symmetry(settings.get("symmetry")))
     # The preset's convolutions reach only as far as the layers that the user asks for.
@@ -97,7 +106,7 @@ def resolve(**settings: Any) -> TrainConfig:
 def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any]:
     """The top-level settings of the environment's preset file, then those of the network's table in it."""
     files = {file.name: file for file in _PRESETS.iterdir()}
-    tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text())
+    tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text("utf-8"))
     if "kernels" in tables | tables.get("cnn", {}) and network != "cnn" and (network == "mlp" or flat_symmetry):
         return preset("default", network)  # the file's settings are for convolutions
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
@@ -109,23 +118,28 @@ def _declares_flat_symmetry(path: object) -> bool:
     """Whether this names a symmetry file that does not say how pixels move."""
     if not (path and isinstance(path, str)):
         return False
-    tables = read_toml(Path(path).expanduser()).get("generator")
+    tables = read_toml(expand_home(path)).get("generator")
     return isinstance(tables, list) and not any(isinstance(table, dict) and "obs_plane" in table for table in tables)
 
 
 def tuned_networks(env: str) -> list[str]:
     """The networks that have a tuned preset for this environment."""
     file = _PRESETS / f"{env}.toml"
-    return [name for name in tomllib.loads(file.read_text()) if name not in SETTINGS] if file.is_file() else []
+    return [name for name in tomllib.loads(file.read_text("utf-8")) if name not in SETTINGS] if file.is_file() else []
 
 
 def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a config file. Names may be spelled with dashes, like the flags. Paths start from its folder."""
     settings: dict[str, Any] = {}
+    as_written = read_toml(path, parse_float=str)
     for spelling, value in read_toml(path).items():
         name = spelling.replace("-", "_")
         if name == "env_params" and isinstance(value, dict):
             value = [f"{parameter}={json.dumps(entry, default=str)}" for parameter, entry in value.items()]
+        if name in INTEGER_SETTINGS and (text := _with_thousands_point(as_written[spelling])):
+            raise InputError(f"{path} has {spelling} = {text}. Write a whole number without a point, or as in 1e6.")
+        if name in INTEGER_SETTINGS:
+            value = _whole(value)
         if name == "symmetry":
             value = [_beside(path, entry) for entry in value] if isinstance(value, list) else _beside(path, value)
         if isinstance(value, dict):
@@ -139,10 +153,44 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
+def parse_integer(text: str) -> int:
+    """A whole number as it is typed on a command line, where 1e6 is one too."""
+    number = _whole(float(text))
+    if not isinstance(number, int) or _with_thousands_point(text):
+        raise ValueError(f"expected a whole number such as 100000 or 1e5, got {text}")
+    return number
+
+
+def require_each_param_once(overrides: Iterable[str]) -> None:
+    """Refuse `name=value` texts of which a later one would replace an earlier one."""
+    seen: dict[str, str] = {}
+    for override in overrides:
+        name = override.partition("=")[0].strip()
+        if seen.setdefault(name, override) != override:
+            raise InputError(
+                f"--env-params gives both {seen[name]} and {override}. Remove one. To try both, "
+                "give equijax sweep one --env-params for each."
+            )
+
+
+def _whole(value: Any) -> Any:
+    """Floats such as 1e6 as integers. Anything else stays, for the setting's own check to name."""
+    if isinstance(value, list | tuple):
+        return [_whole(entry) for entry in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _with_thousands_point(value: Any) -> str | None:
+    """The first text like 100.000, which is a hundred to some people and a hundred thousand to others."""
+    if isinstance(value, list):
+        return next(filter(None, map(_with_thousands_point, value)), None)
+    return value if isinstance(value, str) and re.fullmatch(r"\d{1,3}\.\d{3}", value) else None
+
+
 def _plain(value: Any) -> Any:
     """Paths and NumPy's numbers as what a TOML file can hold."""
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
 def _beside(file: Path, name: object) -> object:
-    return str(file.parent / Path(name).expanduser()) if name and isinstance(name, str) else name
+    return str(file.parent / expand_home(name)) if name and isinstance(name, str) else name

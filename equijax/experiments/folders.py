@@ -2,8 +2,11 @@
 
 import contextlib
 import csv
+import errno
 import io
 import json
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,24 +14,23 @@ from typing import Any
 import filelock
 
 from equijax.errors import InputError, RunError
+from equijax.files import write_atomically
 
-FORMAT_VERSION = 2
-_LOCK = ".lock"
+FORMAT_VERSION = 3
+_LOCK = ".equijax.lock"
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextlib.contextmanager
 def owned(folder: Path) -> Iterator[None]:
     """Create a folder, and keep other processes out of it. If it is left empty, what was created is removed."""
     lock = filelock.FileLock(folder / _LOCK, blocking=False)
-    with chosen_by("--out", folder):
+    try:
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another process is running in {folder}. Wait for it, or choose another folder."
-            ) from None
+        _acquire(lock, folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another --out.") from None
     try:
         yield
     finally:
@@ -40,22 +42,45 @@ def owned(folder: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-@contextlib.contextmanager
-def chosen_by(flag: str, path: Path) -> Iterator[None]:
-    """Turn a failure to write where a flag says into bad input."""
+def _acquire(lock: filelock.BaseFileLock, folder: Path) -> None:
     try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another {flag}.") from None
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is running in {folder}. Wait for it, or choose another folder. "
+            f"If you are sure that none is, delete {folder / _LOCK}."
+        ) from None
+    except (OSError, NotImplementedError) as error:  # some versions of filelock turn ENOSYS into the latter
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise
+        print(
+            f"The file system of {folder} has no locks, so the run goes on without one. "
+            "Do not resume it while it is still running.",
+            file=sys.stderr,
+        )
 
 
 def require_none_of(folder: Path, names: Iterable[str]) -> None:
-    if taken := [name for name in names if (folder / name).exists()]:
-        command = "sweep" if (folder / "sweep.json").exists() else "train"
+    """Refuse a folder that already has one of the files that a new job would write."""
+    if not (taken := [name for name in names if os.path.lexists(folder / name)]):
+        return
+    is_sweep = (folder / "sweep.json").exists()
+    if is_sweep or all((folder / name).exists() for name in ("config.toml", "run.json")):
         raise InputError(
             f"{folder} already holds a run ({taken[0]}). Choose another --out, or continue it with "
-            f"equijax {command} --resume."
+            f"equijax {'sweep' if is_sweep else 'train'} --resume."
         )
+    raise InputError(f"{folder} already holds {taken[0]}, a name that this job needs. Choose another --out.")
+
+
+def write_if_absent(path: Path, text: str) -> bool:
+    """Write a file, or accept one that already has this text. Returns whether it was written."""
+    if path.is_file() and path.read_bytes() == text.encode():
+        return False
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists, and this job would replace it. Move it away, or choose another --out.")
+    write_whole(path, text)
+    return True
 
 
 def hint_for_sweep(folder: Path) -> str:
@@ -81,13 +106,8 @@ def cannot_write(path: Path, reason: object) -> RunError:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace a file in one step."""
-    partial = path.with_name(f".{path.name}.partial")
     with writing(path):
-        try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_atomically(path, content.encode() if isinstance(content, str) else content)
 
 
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:
@@ -96,8 +116,17 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
+def json_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_whole(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+    write_whole(path, json_text(content))
+
+
+def run_record(folder: Path) -> dict[str, Any]:
+    """What run.json holds. Format 1 has none."""
+    return {} if format_version(folder) == 1 else read_json(folder / "run.json")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -114,6 +143,8 @@ def format_version(folder: Path) -> int:
     """Of a run's or a sweep's folder. One that is newer than this code is refused."""
     files = [path for name in ("summary.json", "run.json", "sweep.json") if (path := folder / name).exists()]
     versions = [read_json(path).get("format_version") for path in files] or [FORMAT_VERSION]
+    if None in versions:
+        raise InputError(f"{files[versions.index(None)]} has no format_version, so it is not ours. Check the path.")
     if unknown := [version for version in versions if version not in range(1, FORMAT_VERSION + 1)]:
         raise InputError(
             f"{folder} has format version {unknown[0]}, and this equijax reads 1 to {FORMAT_VERSION}. Upgrade equijax."

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from equijax.errors import InputError, require_integer
-from equijax.experiments.config import MAX_SEEDS, OPERATIONAL, TrainConfig, read_settings, resolve
+from equijax.experiments.config import (
+    INTEGER_SETTINGS,
+    MAX_SEEDS,
+    OPERATIONAL,
+    TrainConfig,
+    parse_integer,
+    read_settings,
+    require_each_param_once,
+    resolve,
+)
 from equijax.experiments.folders import format_version, read_json
 from equijax.ppo.config import Rates
 
@@ -36,11 +45,13 @@ def values_of_flag(name: str, uses: Sequence[Sequence[str]]) -> list[Any]:
         words = [word for use in uses for word in use or ["all" if name == "augment" else "true"]]
         if isinstance(getattr(TrainConfig, name), str):
             return words
-        return [_parsed(part) for word in words for part in word.strip(",").split(",")]
+        return [_parsed(name, part) for word in words for part in word.strip(",").split(",")]
     if name == "env_params":
+        for use in uses:
+            require_each_param_once(use)
         return [list(use) for use in uses]
     lists = [[[word] for word in use] if any("," in word for word in use) else [use] for use in uses]
-    return [[_parsed(part) for part in re.findall(r"[^,\s]+", " ".join(words))] for use in lists for words in use]
+    return [[_parsed(name, part) for part in re.findall(r"[^,\s]+", " ".join(words))] for use in lists for words in use]
 
 
 def read_grid(path: Path) -> Grid:
@@ -97,9 +108,10 @@ def batches(everyone: list[Candidate]) -> list[list[Candidate]]:
     return list(found.values())
 
 
-def _parsed(word: str) -> Any:
+def _parsed(name: str, word: str) -> Any:
     """A number or a boolean. Anything else stays text, for the setting's own check to name."""
-    for parse in (int, float, lambda text: tomllib.loads(f"x = {text.lower()}")["x"]):
+    parsers = (int, float, lambda text: tomllib.loads(f"x = {text.lower()}")["x"])
+    for parse in (parse_integer,) if name in INTEGER_SETTINGS else parsers:
         try:
             return parse(word)
         except ValueError:

@@ -10,6 +10,7 @@ from equijax.errors import InputError
 from equijax.experiments import checkpoints
 from equijax.experiments.folders import format_version, read_json
 from equijax.experiments.network_record import network_from_record, space_from_record
+from equijax.files import expand_home
 from equijax.ppo.advantages import ReturnScale
 from equijax.ppo.policy import Policy, actions_of
 
@@ -19,7 +20,7 @@ def load_policy(folder: str | Path, seed: int | None = None) -> Policy:
 
     An unfinished run gives the policy in its latest checkpoint.
     """
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     if format_version(folder) == 1:
         summary, states = read_json(folder / "summary.json"), checkpoints.read(folder / "checkpoint", checked=False)
         seeds, failed = summary["seeds"], summary["failed_seeds"]

@@ -33,7 +33,8 @@ def comparison_picture(curves: Sequence[Any], threshold: float) -> bytes:
     for axes, label in ((by_steps, _STEPS), (by_seconds, "Seconds of training per seed")):
         axes.axhline(threshold, color="gray", linestyle=":")
         axes.set(xlabel=label, xlim=(0, None))
-    legend = figure.legend(lines, [curve.name for curve in curves], loc="outside lower center", ncols=3, frameon=False)
+    names = [f"{curve.name}, without {curve.failed} failed seed(s)" if curve.failed else curve.name for curve in curves]
+    legend = figure.legend(lines, names, loc="outside lower center", ncols=3, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return _png(figure)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from equijax.experiments.folders import FORMAT_VERSION, csv_text, write_json, write_whole, writing
+from equijax.experiments.folders import csv_text, format_version, write_json, write_whole, writing
 from equijax.experiments.plots import curve_picture
 from equijax.experiments.result import Result
 from equijax.experiments.setup import Experiment
@@ -52,7 +52,7 @@ def write_finished(folder: Path, experiment: Experiment, result: Result) -> None
     LiveTables(folder, result.seeds).rewrite(result)
     write_whole(folder / "curve.png", curve_picture(result.steps, result.metrics["eval_return"], experiment.title))
     summary = {
-        "format_version": FORMAT_VERSION,
+        "format_version": format_version(folder),
         "env_steps": int(result.steps[-1]) * len(result.seeds),
         "compile_seconds": result.compile_seconds,
         "train_seconds": result.train_seconds[-1],

@@ -13,18 +13,17 @@ from equijax.errors import InputError
 from equijax.experiments.config import OPERATIONAL, TrainConfig, read_settings, resolve
 from equijax.experiments.folders import (
     FORMAT_VERSION,
-    format_version,
     hint_for_sweep,
+    json_text,
     owned,
-    read_json,
     require_none_of,
-    write_json,
-    write_whole,
+    run_record,
+    write_if_absent,
 )
+from equijax.files import expand_home
 from equijax.toml_files import read_toml
 
 SYMMETRY = "run_symmetry.toml"
-_AT_START = (SYMMETRY, "run.json", "config.toml")
 _LATER = ("metrics.csv", "timing.csv", "summary.json", "network.json", "curve.png", "checkpoint")
 
 
@@ -47,28 +46,38 @@ def claimed(folder: Path, new: TrainConfig | None) -> Iterator[None]:
 def _started(folder: Path, config: TrainConfig) -> Iterator[None]:
     """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
     require_none_of(folder, ("config.toml", "sweep.json", *_LATER))
-    if config.symmetry:  # the folder keeps its own copy, so that the run can be repeated from it alone
-        write_whole(folder / SYMMETRY, _symmetry_text(config))
-    own = dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY)
-    write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "settings": identity(config)})
-    write_whole(folder / "config.toml", config_text(own))  # last, because it marks a folder that can be resumed
+    texts = {}
+    # The folder keeps its own copy, so that the run can be repeated from it alone. The user's file may be that copy.
+    if config.symmetry and expand_home(config.symmetry).resolve() != folder.resolve() / SYMMETRY:
+        texts[SYMMETRY] = _symmetry_text(config)
+    texts["run.json"] = json_text(first_record(config))
+    # Last, because it marks a folder that can be resumed.
+    texts["config.toml"] = config_text(dataclasses.replace(config, symmetry=config.symmetry and SYMMETRY))
+    written: list[str] = []
     try:
+        for name, text in texts.items():
+            if write_if_absent(folder / name, text):  # a start that was killed may have written it already
+                written.append(name)
         yield
     except Exception:
         if not (folder / "checkpoint").exists():
-            for name in (*_AT_START, *_LATER):
+            for name in (*_LATER, *reversed(written)):
                 (folder / name).unlink(missing_ok=True)
         raise
+
+
+def first_record(config: TrainConfig) -> dict[str, Any]:
+    """run.json, before the environment is made and its symmetry is checked."""
+    return {"format_version": FORMAT_VERSION, "settings": identity(config)}
 
 
 def saved_config(folder: Path, **settings: Any) -> TrainConfig:
     """A run's settings. Those given must agree with them, unless they change no result."""
     if not holds_run(folder):
         raise InputError(f"{folder} holds no run: it has no config.toml. {hint_for_sweep(folder)}")
-    version = format_version(folder)
+    first = run_record(folder).get("settings", {})
     saved = read_settings(folder / "config.toml")
     config = resolve(**saved | settings)
-    first = {} if version == 1 else read_json(folder / "run.json").get("settings", {})
     for name, value in identity(config).items():
         if name in first and value != first[name]:
             difference = "another symmetry" if name == "symmetry" else f"{name} = {first[name]}, not {value}"
@@ -86,7 +95,7 @@ def identity(config: TrainConfig) -> dict[str, Any]:
 
 
 def _symmetry_text(config: TrainConfig) -> str:
-    return config.symmetry and tomli_w.dumps(read_toml(Path(config.symmetry).expanduser()))
+    return config.symmetry and tomli_w.dumps(read_toml(expand_home(config.symmetry)))
 
 
 def matches(ours: Any, saved: Any) -> bool:

@@ -27,8 +27,12 @@ def interquartile_mean(scores: np.ndarray) -> Estimate:
 
 
 def steps_to(threshold: float, steps: np.ndarray, returns: np.ndarray) -> Estimate:
-    """The median over (seeds, evaluations) of the first step at or above the threshold. Infinite if it is never."""
-    first = np.where(returns >= threshold, np.arange(len(steps)), len(steps)).min(axis=1)
+    """The median over (seeds, evaluations) of the first step at or above the threshold. Infinite if it is never.
+
+    A seed that turned non-finite has left no policy, so it counts as never.
+    """
+    reached = (returns >= threshold) & np.isfinite(returns[:, -1:])
+    first = np.where(reached, np.arange(len(steps)), len(steps)).min(axis=1)
     # Numbers of evaluations stand in for steps, since the bootstrap's percentiles cannot interpolate infinity.
     value, low, high = _bootstrapped(first, lambda x, axis: np.quantile(x, 0.5, axis, method="higher"))
     numbers = (value, np.floor(low), np.ceil(high))

@@ -11,25 +11,27 @@ from rich.console import Console
 
 from equijax.errors import InputError
 from equijax.experiments import hosts
-from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.checking import require_symmetry, uses_symmetry, verdict_without_check
 from equijax.experiments.console import plain_console
+from equijax.experiments.env_record import record_of_env
 from equijax.experiments.folders import (
     FORMAT_VERSION,
     csv_text,
     owned,
     read_json,
     require_none_of,
+    write_if_absent,
     write_json,
     write_whole,
 )
 from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
 from equijax.experiments.ranking import Ranked, rank, report
 from equijax.experiments.run_folder import metric_rows
-from equijax.experiments.run_settings import config_text, holds_run, identity, matches
+from equijax.experiments.run_settings import config_text, holds_run, identity, matches, saved_config
 from equijax.experiments.setup import Experiment, set_up
 from equijax.experiments.statistics import interquartile_mean, lowest, worst_where_failed
 from equijax.experiments.supervision import supervise
-from equijax.experiments.training_run import holding, train_in
+from equijax.experiments.training_run import hold_to_record, holding, train_in
 from equijax.ppo.config import Rates
 
 _CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "batches", "config.toml")
@@ -41,7 +43,8 @@ def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None
     settings = [identity(candidate.config) for candidate in everyone]
     record = {"format_version": FORMAT_VERSION, "grid": grid, "score": score, "settings": settings}
     hosts.require_agreement([score, settings], "settings")
-    if resumed and not matches(settings, read_json(folder / "sweep.json").get("settings")):
+    saved = read_json(folder / "sweep.json") if resumed else {}
+    if resumed and not matches(settings, saved.get("settings")):
         raise InputError(f"A preset or a symmetry file has changed since the sweep in {folder} began. Start a new one.")
     with contextlib.ExitStack() as stack:
         with hosts.together():
@@ -51,18 +54,40 @@ def sweep(folder: Path, grid: Grid, score: Score, resumed: bool = False) -> None
                 require_none_of(folder, taken)
             plans = [(batch, *_set_up(batch)) for batch in batches(everyone)]
             if hosts.is_first() and not resumed:
-                tasks = {
-                    (e.config.env, e.config.env_params, e.config.symmetry, e.config.approximate): e for _, e, _ in plans
-                }
-                for experiment in tasks.values():
-                    announce_symmetry(experiment.config, experiment.symmetry, experiment.ppo.simulator, console)
-                write_json(folder / "sweep.json", record)
+                saved = record | {"batches": _check_batches(plans, console)}
+                write_json(folder / "sweep.json", saved)
+            verdicts = _hold_batches(folder, saved, plans)
         console.print(f"{len(everyone)} settings × {everyone[0].config.seeds} seeds, in {len(plans)} compilation(s)")
         returns = _train(folder, plans, console)
         ranking = rank(everyone, returns, score)
-        _write(folder / "ranking.csv", report(ranking, console))
-        _confirm(folder, ranking, console)
+        _write(folder / "ranking.csv", report(ranking, verdicts, console))
+        _confirm(folder, ranking, verdicts, console)
     console.print(f"Sweep folder: {folder}")
+
+
+def _check_batches(plans: list[Any], console: Console) -> list[dict[str, Any]]:
+    """Each batch's verdict and environment, for sweep.json. Batches that pose the same question share one check."""
+    checked: dict[tuple[Any, ...], dict[str, Any]] = {}
+    entries = []
+    for _, experiment, _ in plans:
+        config, env, params = experiment.config, experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
+        is_checked = bool(config.symmetry) or uses_symmetry(config)
+        question = (config.env, config.env_params, config.symmetry, config.state_map, config.approximate, is_checked)
+        if question not in checked:
+            verdict = require_symmetry(config, experiment.symmetry, env, params, console)
+            checked[question] = {"symmetry_verdict": verdict, "environment": record_of_env(env, params)}
+        entries.append(checked[question])
+    return entries
+
+
+def _hold_batches(folder: Path, saved: dict[str, Any], plans: list[Any]) -> dict[int, str]:
+    """Hold each batch to its entry in sweep.json, and return each candidate's verdict."""
+    verdicts = {}
+    for (batch, experiment, _), entry in zip(plans, saved.get("batches", [{}] * len(plans)), strict=True):
+        verdict, simulator = hold_to_record(folder, entry, experiment), experiment.ppo.simulator
+        for number, _, config in batch:  # one without a mirror loss may share a batch with one that has it
+            verdicts[number] = verdict_without_check(config, simulator.env, simulator.env_params) or verdict
+    return verdicts
 
 
 def _set_up(batch: list[Candidate]) -> tuple[Experiment, dict[str, np.ndarray]]:
@@ -95,7 +120,7 @@ def _write(path: Path, text: str) -> None:
             write_whole(path, text)
 
 
-def _confirm(folder: Path, ranking: list[Ranked], console: Console) -> None:
+def _confirm(folder: Path, ranking: list[Ranked], verdicts: dict[int, str], console: Console) -> None:
     """The winner of a search looks better than it is, so each method's best runs again on fresh seeds."""
     winners: dict[str, Candidate] = {}
     for candidate, *_ in ranking:
@@ -106,9 +131,12 @@ def _confirm(folder: Path, ranking: list[Ranked], console: Console) -> None:
         console.print(f"\n{name}.toml, on fresh seeds:")
         with hosts.together():
             is_new = not holds_run(folder / name)
+            if not is_new:
+                saved_config(folder / name, **dataclasses.asdict(config))  # refuses the run of another setting
             for file in {name, "best" if candidate is ranking[0].candidate else name} if hosts.is_first() else ():
-                write_whole(folder / f"{file}.toml", config_text(config))
+                if is_new or not (folder / f"{file}.toml").exists():  # the user may have edited it since
+                    write_if_absent(folder / f"{file}.toml", config_text(config))
         with holding(folder / name, config if is_new else None):
-            result = train_in(folder / name, config)
+            result = train_in(folder / name, config, verdicts[candidate.number])
         final = interquartile_mean(worst_where_failed(result.final_returns, lowest(result.metrics["eval_return"])))
         console.print(f"Final return on fresh seeds: {final:.5g}")

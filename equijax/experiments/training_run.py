@@ -11,30 +11,35 @@ from rich.table import Table
 
 from equijax.errors import InputError
 from equijax.experiments import hosts
-from equijax.experiments.checking import announce_symmetry
+from equijax.experiments.checking import require_symmetry, verdict_without_check
 from equijax.experiments.checkpoints import numbered
 from equijax.experiments.config import TrainConfig, resolve
 from equijax.experiments.console import plain_console
-from equijax.experiments.folders import format_version, write_json
+from equijax.experiments.env_record import has_default_params, record_of_env, require_same_env
+from equijax.experiments.folders import format_version, run_record, write_json
 from equijax.experiments.network_record import require_same_network
 from equijax.experiments.result import Result
 from equijax.experiments.run_folder import LiveTables, write_finished
-from equijax.experiments.run_settings import claimed, identity, saved_config
-from equijax.experiments.setup import set_up
+from equijax.experiments.run_settings import claimed, first_record, identity, saved_config
+from equijax.experiments.setup import Experiment, set_up
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.supervision import supervise
+from equijax.files import expand_home
 
 
 def train(out: str | Path, **settings: Any) -> Result:
-    """`equijax train --out OUT` as a function. Settings are named like the flags, as in `num_envs=8`."""
-    folder, config = Path(out).expanduser(), resolve(**settings)
+    """`equijax train --out OUT` as a function. Settings are named like the flags, as in `num_envs=8`.
+
+    Raises `RunError` if the symmetry fails its check or the check cannot tell, unless `approximate=True`.
+    """
+    folder, config = expand_home(out), resolve(**settings)
     with holding(folder, config):
         return train_in(folder, config)
 
 
 def resume(folder: str | Path, **settings: Any) -> Result:
     """`equijax train --resume FOLDER` as a function. Any settings must be the run's own, or change no result."""
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     config = saved_config(folder, **settings)
     with holding(folder):
         return train_in(folder, config)
@@ -50,8 +55,8 @@ def holding(folder: Path, new: TrainConfig | None = None) -> Iterator[None]:
         yield
 
 
-def train_in(folder: Path, config: TrainConfig) -> Result:
-    """Start or continue the run in a folder that is held for it."""
+def train_in(folder: Path, config: TrainConfig, verdict: str | None = None) -> Result:
+    """Start or continue the run in a folder that is held for it. A sweep passes the verdict that it already has."""
     console = plain_console(quiet=not hosts.is_first())
     seeds = np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
     with hosts.together():
@@ -59,34 +64,58 @@ def train_in(folder: Path, config: TrainConfig) -> Result:
         if format_version(folder) == 1 or (finished and not numbered(folder / "checkpoint")):
             raise InputError(f"The run in {folder} is finished, so there is nothing to resume.")
         experiment = set_up(config)
-        if (folder / "network.json").exists() and hosts.is_first():
-            require_same_network(folder / "network.json", experiment.record)
-        elif hosts.is_first():
-            announce_symmetry(config, experiment.symmetry, experiment.ppo.simulator, console)
-            write_json(folder / "network.json", experiment.record)
+        if hosts.is_first():
+            verdict = _admit(folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
     tables = LiveTables(folder, seeds) if hosts.is_first() else None
     result = supervise(experiment, seeds, {}, folder / "checkpoint", console, tables)
     with hosts.together():
         if hosts.is_first() and not finished:
             write_finished(folder, experiment, result)
-    _summarize(result, console)
+    _summarize(result, verdict, console)
     console.print(f"Run folder: {folder}")
     return result
 
 
-def _summarize(result: Result, console: Console) -> None:
+def hold_to_record(folder: Path, record: dict[str, Any], experiment: Experiment) -> str:
+    """Refuse an environment that differs from a run's or a batch's record, and return the verdict in it."""
+    env, params = experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
+    require_same_env(folder, record.get("environment"), env, params)
+    # Format 2 has no verdicts.
+    return record.get("symmetry_verdict") or verdict_without_check(experiment.config, env, params) or "not recorded"
+
+
+def _admit(folder: Path, experiment: Experiment, verdict: str | None, console: Console) -> str:
+    """Hold a run to its records, or check a new one's symmetry and write them. Returns the verdict."""
+    config, env, params = experiment.config, experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
+    recorded_verdict = hold_to_record(folder, run_record(folder), experiment)
+    if (folder / "network.json").exists():  # written last, so a run that was killed in its check has none
+        require_same_network(folder / "network.json", experiment.record)
+        return recorded_verdict
+    verdict = verdict or require_symmetry(config, experiment.symmetry, env, params, console)
+    found = {
+        "symmetry_verdict": verdict,
+        "environment": record_of_env(env, params),
+        "default_params": not config.env_params or (":" not in config.env and has_default_params(env, params)),
+    }
+    write_json(folder / "run.json", first_record(config) | found)
+    write_json(folder / "network.json", experiment.record)
+    return verdict
+
+
+def _summarize(result: Result, verdict: str | None, console: Console) -> None:
     returns, seconds = result.final_returns, result.train_seconds[-1]
     table = Table(show_header=False)
     table.add_row("Final return, median", percentile_text(returns, 50))
     table.add_row("  quartiles", f"{percentile_text(returns, 25)} to {percentile_text(returns, 75)}")
     table.add_row("  worst seed", percentile_text(returns, 0))
+    table.add_row("Symmetry", verdict)
     table.add_row("Parameters", f"{result.parameter_count:,}")
     table.add_row("Compilation", f"{result.compile_seconds:.1f} s")
     table.add_row("Training", f"{seconds:.1f} s, {result.steps[-1] * len(returns) / seconds:,.0f} steps/s")
     console.print(table)
     if failed := result.failed_seeds:
-        listed = ", ".join(map(str, failed[:10])) + ", …" * (len(failed) > 10)
+        listed = ", ".join(map(str, failed[:10])) + (", …" if len(failed) > 10 else "")
         console.print(
             f"{len(failed)} of {len(returns)} seeds turned non-finite and are left out of the table and the curve: "
             f"{listed}. Try a lower --lr, and check the environment for NaN.",

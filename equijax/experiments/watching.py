@@ -10,11 +10,15 @@ from equijax.envs.animation import Episode, gif_of
 from equijax.envs.observations import observation_shape
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
-from equijax.experiments.folders import chosen_by
+from equijax.experiments.env_record import require_same_env
+from equijax.experiments.folders import read_json, run_record
 from equijax.experiments.loading import load_policy
+from equijax.experiments.network_record import space_from_record
 from equijax.experiments.run_settings import saved_config
+from equijax.files import first_free, require_free, write_picture
 from equijax.ppo.evaluation import episode_returns
 from equijax.ppo.rollout import Simulator
+from equijax.spaces import describe_space
 
 _EPISODES_AT_ONCE = 256
 _MOST_RECORDED_STEPS = 1000
@@ -22,9 +26,16 @@ _MOST_RECORDED_STEPS = 1000
 
 def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path | None, draw: bool) -> None:
     """Print the returns of fresh episodes, and write a GIF of one if the environment can be drawn."""
+    if draw and gif:
+        require_free(gif)
     config, policy = saved_config(folder), load_policy(folder, seed)
     seed = config.seed if seed is None else seed
     env, params = make_env(config.env, config.env_params)
+    require_same_env(folder, run_record(folder).get("environment"), env, params)
+    # Formats 1 and 2 record only the spaces.
+    trained_space = space_from_record(read_json(folder / "network.json")["action_space"])
+    if (space := describe_space(env.action_space(params))) != trained_space:
+        raise InputError(f"{config.env} now has the actions {space}, and the policy {trained_space}. Undo the change.")
     if (shape := observation_shape(env, params)) != policy.obs_shape:
         raise InputError(
             f"{config.env} now observes shape {shape}, and the policy {policy.obs_shape}. Undo the change."
@@ -44,9 +55,8 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     if content is None:
         print(f"No GIF: gymnax cannot draw {config.env}, and its observations make no picture.")
         return
-    gif = gif or folder / f"episode-seed{seed}{'-greedy' * greedy}.gif"
-    with chosen_by("--gif", gif):
-        gif.write_bytes(content)
+    gif = gif or first_free(folder / (f"episode-seed{seed}-greedy.gif" if greedy else f"episode-seed{seed}.gif"))
+    write_picture(gif, content)
     print(f"Episode: {gif}")
 
 

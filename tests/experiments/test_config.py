@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 
 import equijax as ej
-from equijax.experiments.config import preset, read_settings, resolve
+from equijax.experiments.config import read_settings, resolve
 from equijax.policies.config import Kind
 
 PRESETS = [file.name.removesuffix(".toml") for file in (resources.files("equijax.experiments") / "presets").iterdir()]
@@ -13,8 +13,23 @@ PRESETS = [file.name.removesuffix(".toml") for file in (resources.files("equijax
 @pytest.mark.parametrize("env", PRESETS)
 @pytest.mark.parametrize("network", get_args(Kind))
 def test_presets_are_valid_and_yield_to_settings(env, network):
-    config = resolve(env=env, network=network, steps=77)
-    assert (config.steps, config.eval_every) == (77, preset(env, network)["eval_every"])
+    assert resolve(env=env, network=network, steps=77).steps == 77
+
+
+def test_a_networks_table_beats_the_top_of_its_preset_which_beats_the_defaults(tmp_path, monkeypatch):
+    (tmp_path / "default.toml").write_text("lr = 0.5")
+    (tmp_path / "Mine-v0.toml").write_text("lr = 0.1\nclip = 0.7\n[equivariant]\nlr = 0.2\n[mlp]\nlr = 0.3")
+    monkeypatch.setattr("equijax.experiments.config._PRESETS", tmp_path)
+    configs = [resolve(env="Mine-v0", network=name) for name in ("equivariant", "random", "mlp", "averaged")]
+    assert [(config.lr, config.clip) for config in configs] == [(0.2, 0.7), (0.2, 0.7), (0.3, 0.7), (0.3, 0.7)]
+    assert (resolve(env="Other-v0").lr, resolve(env="Mine-v0", lr=0.9).lr) == (0.5, 0.9)
+
+
+def test_whole_numbers_may_have_an_exponent(tmp_path):
+    (tmp_path / "run.toml").write_text("steps = 1e6\nhidden = [1e2, 8]\nseeds = 2.0")
+    for settings in (read_settings(tmp_path / "run.toml"), {"steps": 1e6, "hidden": (1e2, 8), "seeds": 2.0}):
+        config = resolve(**settings)
+        assert repr((config.steps, config.hidden, config.seeds)) == "(1000000, (100, 8), 2)"
 
 
 @pytest.mark.parametrize(
@@ -38,6 +53,9 @@ def test_files_as_users_save_them(tmp_path, text):
         (b'lr = "0.1"', "lr must be a finite number"),
         (b'normalize_obs = "false"', "true or false"),
         (b"hidden = 32", "list of widths"),
+        (b"steps = 1.5", "whole number"),
+        (b"steps = inf", "whole number"),
+        (b"steps = 100.000", "without a point"),
         (b"env = 3", "text in quotes"),
         (b"network = ['mlp']", "Unknown network"),
     ],

@@ -1,5 +1,6 @@
 """Run folders that earlier commits wrote, one for each format version. Never write these again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -44,5 +45,6 @@ def test_version_2_gives_the_outputs_that_it_gave_and_resumes(opened):
     )
     before = read_curve(folder).returns
     result = ej.resume(folder, checkpoint_seconds=1000)
+    assert json.loads((folder / "summary.json").read_text())["format_version"] == 2
     assert result.steps[-1] == 2048 and 0 < before.shape[1] < len(result.steps)
     np.testing.assert_allclose(result.metrics["eval_return"][:, :1], before[:, :1])

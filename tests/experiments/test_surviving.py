@@ -73,7 +73,9 @@ def test_a_run_that_is_killed_during_a_save_and_interrupted_ends_bit_for_bit_the
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stdout.read()
     assert process.returncode == 130
+    (stopped / "checkpoint/notes-tmp").mkdir()
     ej.resume(stopped, checkpoint_seconds=1000, steps=3072)
+    (stopped / "checkpoint/notes-tmp").rmdir()  # a user's folder is still there
     assert (stopped / "metrics.csv").read_bytes() == (whole / "metrics.csv").read_bytes()
     jax.tree.map(np.testing.assert_array_equal, arrays(stopped), arrays(whole))
     assert len(list((stopped / "checkpoint").iterdir())) == 1
@@ -91,8 +93,13 @@ def test_a_finished_run_without_its_checkpoint_is_not_started_again(whole, tmp_p
         ej.resume(copy)
 
 
-def test_an_unfinished_run_has_a_policy(stopped):
-    assert ej.load_policy(stopped, 2)(np.zeros(4)).probs.tolist() == [0.5, 0.5]
+def test_an_unfinished_run_has_the_policy_of_its_newest_checkpoint(stopped):
+    obs, states = np.float32([0.1, 0.5, -0.1, 0.3]), arrays(stopped)[0]
+    policies = [ej.load_policy(stopped, seed) for seed in (1, 2)]
+    saved = jax.tree.map(lambda rows: rows[2], states["variables"])
+    jax.tree.map(np.testing.assert_array_equal, policies[1].variables, saved)
+    first, second = (policy(obs).probs[0] for policy in policies)
+    assert abs(second - 0.5) > 0.01 and abs(first - second) > 1e-4
 
 
 @pytest.mark.parametrize("damage", [lambda x: x[: len(x) // 2], lambda x: x[:-3] + bytes([x[-3] ^ 1]) + x[-2:]])
@@ -109,8 +116,9 @@ def test_a_damaged_checkpoint_is_named(stopped, damage):
         ("config.toml", "", "", {"network": "mlp"}, "network = equivariant, not mlp"),
         ("config.toml", "steps = 3072", "steps = 4096", {}, "steps = 3072, not 4096"),
         ("config.toml", "", "", {"symmetry": "other.toml"}, "another symmetry"),
-        ("network.json", "-1.0", "1.0", {}, "another symmetry"),
-        ("run.json", '"format_version": 2', '"format_version": 3', {}, "Upgrade equijax"),
+        ("network.json", "-1", "1", {}, "another symmetry"),
+        ("run.json", '"gravity": 9.8', '"gravity": 5', {}, "params.gravity is 5 and 9.8"),
+        ("run.json", '"format_version": 3', '"format_version": 4', {}, "Upgrade equijax"),
     ],
 )
 def test_a_changed_run_is_refused(stopped, monkeypatch, file, old, new, settings, message):

@@ -46,6 +46,7 @@ def table(path):
     ("words", "grid"),
     [
         ("--lr 1e-3 .01 --gamma 0.9,0.99 --seeds 4", {"lr": [0.001, 0.01], "gamma": [0.9, 0.99], "seeds": [4]}),
+        ("--steps 1e6 2.5e6 --hidden 1e2", {"steps": [1_000_000, 2_500_000], "hidden": [[100]]}),
         ("--hidden 8,8 16", {"hidden": [[8, 8], [16]]}),
         ("--hidden 8 8 --hidden 16", {"hidden": [[8, 8], [16]]}),
         (
@@ -56,7 +57,7 @@ def table(path):
     ],
 )
 def test_lists_on_the_command_line(words, grid):
-    assert _parse(words.split())[1] == grid
+    assert json.dumps(_parse(words.split())[1], sort_keys=True) == json.dumps(grid, sort_keys=True)
 
 
 def test_lists_in_a_file_and_batches_of_rates(tmp_path):
@@ -90,6 +91,16 @@ def test_ranking_breaks_ties_by_the_curve_and_never_rewards_failure():
     assert [(row.candidate.number, row.final.value, row.failed) for row in ranking] == [(1, 9, 0), (0, 9, 0), (2, 1, 3)]
 
 
+@pytest.mark.parametrize(
+    ("diverging", "steady"),
+    [([500, 500, np.nan, np.nan], [400, 400, 400, 400]), ([500, 500, 500, np.nan], [490, 495, 495, 500])],
+)
+@pytest.mark.parametrize("score", ["final", "mean"])
+def test_a_diverging_setting_ranks_last(diverging, steady, score):
+    returns = {0: np.array(diverging)[:, None], 1: np.array(steady, float)[:, None]}
+    assert [row.candidate.number for row in rank(candidates({"lr": [1, 2]}), returns, score)] == [1, 0]
+
+
 def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path, own_network, monkeypatch):
     compiled, programs = [], supervision.Programs
     monkeypatch.setattr(supervision, "Programs", lambda *args: compiled.append(args[1].seeds) or programs(*args))
@@ -119,6 +130,18 @@ def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path
     shutil.rmtree(tmp_path / "out/best")
     sweep(tmp_path / "out", grid, "final", resumed=True)
     assert compiled == [12, 3, 3] and table(tmp_path / "out/ranking.csv") == ranking
+    assert {row["symmetry_verdict"] for row in ranking} == {"not used"}
+
+    record = json.loads((tmp_path / "out/sweep.json").read_text())
+    record["batches"][0]["environment"]["params"]["gravity"] = 5
+    (tmp_path / "out/sweep.json").write_text(json.dumps(record))
+    with pytest.raises(ej.InputError, match="gravity is 5 and 9"):
+        sweep(tmp_path / "out", grid, "final", resumed=True)
+    del record["batches"]  # as in format 2
+    (tmp_path / "out/sweep.json").write_text(json.dumps(record | {"format_version": 2}))
+    (tmp_path / "out/best.toml").write_text("steps = 1e6  # edited by its user")
+    sweep(tmp_path / "out", grid, "final", resumed=True)
+    assert compiled == [12, 3, 3] and "edited" in (tmp_path / "out/best.toml").read_text()
 
 
 @pytest.mark.parametrize(("name", "message"), [("needs_more", "may take arguments named"), ("no_value", "and a value")])
