@@ -44,6 +44,17 @@ def test_a_refused_symmetry_leaves_the_users_files(tmp_path, given):
     assert done.returncode == (1 if given == "run_symmetry.toml" else 2) and contents(tmp_path) == before
 
 
+def test_a_start_that_was_killed_before_its_config_can_be_repeated(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("equijax.cli.train.start_jax", interrupt)
+    job = ["train", "--out", tmp_path, "--resume", tmp_path]
+    assert equijax(*job).returncode == 130
+    (tmp_path / "config.toml").unlink()
+    assert equijax(*job).returncode == 130 and sorted(contents(tmp_path)) == ["config.toml", "run.json"]
+
+
 def test_a_gif_replaces_only_a_gif_of_ours(run):
     (run / "a.gif").write_text("mine")
     done = equijax("eval", run, "--gif", run / "a.gif")
