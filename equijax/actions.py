@@ -28,6 +28,12 @@ class ActionMap:
         action = jnp.clip(sample, per_axis(space.low, sample), per_axis(space.high, sample))
         return action.reshape(*sample.shape[:-1], *space.shape)
 
+    def flatten(self, sample: jax.Array, batch_ndim: int) -> jax.Array:
+        """A sample with the one trailing axis that this map takes. A user's network may give it the Box's shape."""
+        return (
+            sample if isinstance(self.space, Discrete) else sample.reshape(*sample.shape[:batch_ndim], self.space.dim)
+        )
+
     def log_prob(self, distribution: distrax.Distribution, sample: jax.Array) -> jax.Array:
         """The log-probability of the action that `sample` gives: of the sample itself, if it is only clipped."""
         return distribution.log_prob(sample) - self._log_stretch(sample)
@@ -39,6 +45,7 @@ class ActionMap:
             return sample, distribution.log_prob(sample)
         # From the noise, not from the sample, in which a tiny deviation is lost to rounding.
         sample, log_prob = distribution.sample_and_log_prob(seed=key)
+        sample = self.flatten(sample, log_prob.ndim)
         return self(sample), log_prob - self._log_stretch(sample)
 
     def _log_stretch(self, sample: jax.Array) -> jax.Array | float:

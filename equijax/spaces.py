@@ -52,18 +52,36 @@ class Box:
 ActionSpace = Discrete | Box
 
 
+def require_supported(space: Any) -> None:
+    """Refuse any action space but a Discrete that counts from 0, or a Box."""
+    if hasattr(space, "n") and getattr(space, "shape", ()) == ():
+        if start := int(getattr(space, "start", 0)):
+            raise InputError(
+                f"Discrete actions must count from 0, but these start at {start}. "
+                f"Declare Discrete({space.n}), and add {start} to the action in the environment's step."
+            )
+    elif not (hasattr(space, "low") and hasattr(space, "high")):
+        raise InputError(
+            f"Expected a Discrete or Box action space, got {type(space).__name__}. For several choices at once, "
+            "declare one Discrete of all their combinations, and split it in the step with jnp.unravel_index."
+        )
+
+
 def describe_space(space: Any) -> ActionSpace:
     """A hashable copy of a gymnax or Gymnasium action space."""
     if isinstance(space, ActionSpace):
         return space
-    if hasattr(space, "n") and getattr(space, "shape", ()) == ():
+    require_supported(space)
+    if hasattr(space, "n"):
         return Discrete(require_integer("The number of actions", int(space.n)))
-    if not (hasattr(space, "low") and hasattr(space, "high")):
-        raise InputError(f"Expected a Discrete or Box action space, got {type(space).__name__}.")
     shape = tuple(np.atleast_1d(np.array(space.shape, int)).tolist())
-    bounds = np.array([np.broadcast_to(bound, shape).ravel() for bound in (space.low, space.high)], float)
+    bounds = np.array([_flat_bound(bound, shape) for bound in (space.low, space.high)], float)
     # The largest float32 is how environments commonly write "no bound".
     low, high = np.where(np.abs(bounds) >= 1e30, np.copysign(np.inf, bounds), bounds)
     if not low.size or not (low <= high).all():
         raise InputError(f"A Box needs at least one axis, and low <= high; got {low} and {high}.")
     return Box(tuple(low.tolist()), tuple(high.tolist()), shape)
+
+
+def _flat_bound(bound: Any, shape: tuple[int, ...]) -> np.ndarray:
+    return np.ravel(bound if np.size(bound) == np.prod(shape) else np.broadcast_to(bound, shape))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 # Tests spend most of their time compiling. The commands that they start inherit this too.
-# The notebooks and the installed command, which CI also runs, compile as they do for users.
+# test_as_users_compile.py, the notebooks and the installed command compile as they do for users.
 QUICK = [
     "--xla_backend_optimization_level=0",
     "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",

@@ -57,3 +57,19 @@ class FixedValue(nn.Module):
     def __call__(self, obs):
         logits = nn.Dense(2, kernel_init=nn.initializers.zeros)(obs)
         return distrax.Categorical(logits=logits), self.value(obs)
+
+
+class Timeless(Probe):
+    """Forgets to add 1 to the time, so that no episode ends."""
+
+    def __init__(self):
+        super().__init__(lambda state, action: 1.0)
+
+    def step_env(self, key, state, action, params):
+        return self.get_obs(state), state, jnp.float32(1), jnp.array(False), {}
+
+
+def with_actions(space, reward=lambda state, action: 1.0):
+    env = Probe(reward)
+    env.action_space = lambda params: space
+    return env

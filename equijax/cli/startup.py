@@ -2,11 +2,16 @@
 
 import atexit
 import gc
+import importlib.util
+import pkgutil
 import re
+import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 from equijax.cli.common import JobFlags
-from equijax.errors import InputError, require_integer
+from equijax.errors import InputError, RunError, require_integer
 
 
 def start_jax(job: JobFlags | None = None) -> None:
@@ -26,8 +31,44 @@ def start_jax(job: JobFlags | None = None) -> None:
     from equijax.experiments import fleet, hosts
 
     fleet.use_all_cores()
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("equijax"))
+    cache = jax.config.values["jax_compilation_cache_dir"] or platformdirs.user_cache_dir("equijax")
+    # On a GPU, XLA raises if it cannot write its autotuning results there.
+    jax.config.update("jax_compilation_cache_dir", cache if "://" in cache or _can_write(Path(cache)) else None)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if job and job.several_hosts:
         hosts.join(job.coordinator, job.num_processes, job.process_id)
+    if _has_gpu_plugin() and not jax.config.values["jax_platforms"]:
+        _report_unused_gpu()
+
+
+def _can_write(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _has_gpu_plugin() -> bool:
+    plugins = importlib.util.find_spec("jax_plugins")
+    folders = plugins.submodule_search_locations if plugins else []
+    return any(module.name.startswith("xla_cuda") for module in pkgutil.iter_modules(folders))
+
+
+def _report_unused_gpu() -> None:
+    import jax
+
+    remedy = (
+        "Check that nvidia-smi shows a GPU. With a driver older than 580, or a GPU as old as the V100, install "
+        "equijax[cuda12] in place of equijax[cuda]. To choose the CPU, set JAX_PLATFORMS=cpu."
+    )
+    try:
+        backend = jax.default_backend()
+    except RuntimeError as error:
+        raise RunError(f"JAX cannot start: {str(error).splitlines()[0].rstrip('.')}. {remedy}") from error
+    if backend == "cpu":
+        print(
+            f"JAX's CUDA plugin is installed but found no usable GPU, so this runs on the CPU. {remedy}",
+            file=sys.stderr,
+        )

@@ -8,10 +8,10 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.env_contract import require_usable
 from equijax.errors import InputError, require_choice
 from equijax.user_code import describe_exception, import_function
 
@@ -53,7 +53,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
             f"{name} has no default_params, so gymnax would end every episode after one step. "
             "Give it params with a max_steps_in_episode."
         )
-    _try_one_step(name, env, params)
+    require_usable(env, params, name)
     return env, params
 
 
@@ -101,23 +101,3 @@ def _override(params: Any, override: str) -> Any:
     # A whole number keeps the default's type. A fraction is never rounded, even if the default is an int.
     new = new.astype(old.dtype) if old.dtype.kind == "f" or (new == np.round(new * 1.0)).all() else new
     return dataclasses.replace(params, **{name: jnp.asarray(new) if new.ndim else new.item()})
-
-
-def _try_one_step(name: str, env: Any, params: Any) -> None:
-    """Trace a reset and a step, so that a faulty environment is named before any long work."""
-
-    def reset_and_step(key: jax.Array) -> Any:
-        _, state = env.reset(key, params)
-        return env.step(key, state, env.action_space(params).sample(key), params)
-
-    try:
-        outcome = jax.eval_shape(lambda: reset_and_step(jax.random.key(0)))
-    except Exception as error:
-        raise InputError(f"A first reset and step of {name} failed with {describe_exception(error)}.") from error
-    if len(outcome) != 6 or "final_observation" not in outcome[-1]:
-        raise InputError(
-            f"{name}'s step must return (obs, state, reward, terminated, truncated, info), with "
-            'info["final_observation"]. Subclass the Environment of gymnax 1.1, and write step_env.'
-        )
-    if outcome[2].size != 1:
-        raise InputError(f"{name} must give one reward for a step, but gave shape {outcome[2].shape}. Sum them.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import proclimits
 
 from equijax.experiments import hosts
 
@@ -15,16 +16,23 @@ CPU_GROUP = 8
 """Seeds vmapped together on one core: enough to share each kernel's launch, few enough to stay in cache."""
 
 _LEVEL = "xla_backend_optimization_level"
-"""Above 1, LLVM unrolls these small loops, which doubles compilation and gains nothing."""
+"""Above 1, LLVM unrolls these small loops, which doubles compilation and gains nothing.
+
+An option passed to the compiler would silently override the same one in a user's XLA_FLAGS, so theirs comes first.
+"""
 
 
 def use_all_cores() -> None:
     """Make each CPU core a JAX device, unless the user chose a number. Call it before JAX starts its backend."""
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
-        jax.config.update(
-            "jax_num_cpu_devices", len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        )
+        jax.config.update("jax_num_cpu_devices", usable_cores())
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or fewer under a container's or a job's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 class Fleet:
@@ -51,14 +59,22 @@ class Fleet:
 
     def __str__(self) -> str:
         first, count, processes = self.devices[0], len(self.devices), jax.process_count()
-        own = f"{count} CPU core{'s' * (count > 1)}" if self.on_cpu else f"{count} × {first.device_kind}"
-        return own + f" in each of {processes} processes" * (processes > 1)
+        cores = "1 CPU core" if count == 1 else f"{count} CPU cores"
+        own = cores if self.on_cpu else f"{count} × {first.device_kind}"
+        if processes == 1:
+            return own
+        alike = len({len(jax.local_devices(number)) for number in range(processes)}) == 1
+        return f"{own} in {'each' if alike else 'one'} of {processes} processes"
 
     def scatter(self, tree: Any) -> list[Any]:
         """Host arrays with one row per seed, as waves. Copies of seeds fill the last one."""
         places = np.arange(self.waves * len(self.devices) * self.group).reshape(self.waves, -1)
         rows = (jax.process_index() * self.share + places % self.share) % self.seeds
         return [jax.tree.map(lambda x, wave=wave: x[wave], tree) for wave in rows]
+
+    def placed(self, wave: Any) -> Any:
+        """A wave on the devices. With several processes, jit refuses to shard host arrays by itself."""
+        return jax.device_put(wave, self.sharding) if jax.process_count() > 1 else wave
 
     def parked(self, wave: Any) -> Any:
         """A wave between two calls. An accelerator runs several only because it cannot hold them all."""

@@ -4,13 +4,13 @@ Alone, a process is the first of one, and these functions cost nothing.
 """
 
 import contextlib
+import os
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 from equijax.errors import InputError, RunError
 
@@ -18,13 +18,21 @@ from equijax.errors import InputError, RunError
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
     """Start `jax.distributed`, which detects what is not given. Call it before JAX starts its backend."""
     jax.config.update("jax_enable_preemption_service", False)  # its handler would swallow SIGTERM
+    # Given None, JAX narrows a process under Slurm or Open MPI to one GPU. Given no ids, it leaves all visible.
+    device_ids: list[int] | None = None if _shares_host() or os.environ.get("JAX_LOCAL_DEVICE_IDS") else []
     try:
-        jax.distributed.initialize(coordinator, num_processes, process_id)
+        jax.distributed.initialize(coordinator, num_processes, process_id, local_device_ids=device_ids)
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"Cannot join the other hosts: {str(error).strip().splitlines()[0].rstrip('.')}. Outside a cluster that "
             "JAX detects, give each process --coordinator HOST:PORT, --num-processes and its own --process-id."
         ) from None
+
+
+def _shares_host() -> bool:
+    """Whether Slurm or Open MPI has started several processes on a host, which must then divide its GPUs."""
+    slurm_tasks, slurm_hosts = (int(os.environ.get(name, 0)) for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_NODES"))
+    return 0 < slurm_hosts < slurm_tasks or int(os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", 1)) > 1
 
 
 def is_first() -> bool:
@@ -35,7 +43,21 @@ def concatenated(tree: Any) -> Any:
     """Host arrays of equal shapes from all processes, joined along their first axis."""
     if jax.process_count() == 1:
         return tree
-    return multihost_utils.process_allgather(tree, tiled=True)
+    # JAX's process_allgather copies the result to every device, and needs as many of them on every host.
+    devices = [jax.local_devices(number)[0] for number in range(jax.process_count())]
+    mesh = jax.sharding.Mesh(np.array(devices), "hosts")
+    replicate = jax.jit(_identity, out_shardings=jax.NamedSharding(mesh, jax.P()))
+
+    def gather(rows: np.ndarray) -> np.ndarray:
+        parts = jax.make_array_from_process_local_data(jax.NamedSharding(mesh, jax.P("hosts")), rows)
+        return np.asarray(replicate(parts).addressable_data(0))
+
+    return jax.tree.map(gather, tree)
+
+
+def _identity(x: jax.Array) -> jax.Array:
+    """Not a lambda, which would be compiled again at every call."""
+    return x
 
 
 def largest(*values: float) -> list[float]:

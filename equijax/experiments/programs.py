@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
+import proclimits
 
+from equijax.env_contract import bytes_of
 from equijax.errors import InputError
 from equijax.experiments.fleet import Fleet
 from equijax.ppo.training import DIAGNOSTICS, PPO
@@ -40,7 +41,7 @@ class Programs:
         while (shortfall := self._compile(fleet)) > 1:
             if fleet.group == 1:
                 raise InputError(
-                    f"One seed on each of {fleet} needs {shortfall:,.1f} times the memory that there is. "
+                    f"One seed on each of {fleet} needs more memory than there is. "
                     "Use narrower layers, fewer environments or more minibatches."
                 )
             fleet = Fleet(fleet.seeds, fleet.devices, max_group=max(1, math.floor(fleet.group / shortfall)))
@@ -65,15 +66,21 @@ class Programs:
 
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
         with ThreadPoolExecutor() as pool:
-            first = fleet.jit(init).lower(fleet.scatter((np.zeros(fleet.seeds, np.uint32), self._rates))[0], ())
+            rows = fleet.scatter((np.zeros(fleet.seeds, np.uint32), self._rates))[0]
+            first = fleet.jit(init).lower(fleet.placed(rows), ())
             wave = first.out_info
-            wave_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(wave))
-            host_bytes = _require_host_memory(wave_bytes * fleet.waves * jax.process_count())
+            wave_bytes = bytes_of(wave)
+            host_bytes = require_host_memory(wave_bytes * fleet.waves * jax.process_count())
             jobs = [pool.submit(first.compile)]
             for function in (fleet.jit(advance, donate=True), fleet.jit(evaluate)):
                 jobs.append(pool.submit(function.lower(wave, (np.int32(0),)).compile))
-        self.init, self.advance, self.evaluate = (job.result() for job in jobs)
-        scratch = max(program.memory_analysis().temp_size_in_bytes for program in (self.advance, self.evaluate))
+        try:
+            self.init, self.advance, self.evaluate = (job.result() for job in jobs)
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            return 2  # a TPU's compiler refuses what does not fit, so try half the seeds
+        scratch = max(job.result().memory_analysis().temp_size_in_bytes for job in jobs)
         return (scratch + wave_bytes / len(fleet.devices)) / (_USABLE * _device_bytes(fleet, host_bytes))
 
 
@@ -86,16 +93,23 @@ def _restored(state: Any, like: Any) -> Any:
     return jax.tree.map(lambda own, x: wrapped(x, own) if own.size else jnp.zeros_like(own), like, state)
 
 
-def _require_host_memory(state_bytes: int) -> int:
-    """Returns the bytes that all seeds' states leave free."""
-    needed, total = _HOST_COPIES * state_bytes, psutil.virtual_memory().total
+def require_host_memory(state_bytes: int) -> float:
+    """Returns the bytes that all seeds' states leave free, of the job's quota or else of the machine's memory."""
+    quota = proclimits.get_memory_budget()
+    needed, total = (
+        _HOST_COPIES * state_bytes,
+        quota.limit if quota else proclimits.get_machine_memory_bytes() or math.inf,
+    )
     if needed >= total:
         raise InputError(
-            f"The states of these seeds need about {needed / 2**30:,.0f} GiB of memory, and the machine has "
-            f"{total / 2**30:,.0f}. Use narrower layers, or split the seeds over several runs with --seed."
+            f"The states of these seeds need about {needed / 2**30:,.1f} GiB of memory, and this process may use "
+            f"{total / 2**30:,.1f}. Use narrower layers, or split the seeds over several runs with --seed."
         )
     return total - state_bytes
 
 
-def _device_bytes(fleet: Fleet, host_bytes: int) -> float:
-    return host_bytes / len(fleet.devices) if fleet.on_cpu else fleet.devices[0].memory_stats()["bytes_limit"]
+def _device_bytes(fleet: Fleet, host_bytes: float) -> float:
+    if fleet.on_cpu:
+        return host_bytes / len(fleet.devices)
+    # Some allocators, such as `platform`, keep no statistics.
+    return (fleet.devices[0].memory_stats() or {}).get("bytes_limit", math.inf)

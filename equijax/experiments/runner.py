@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,14 +15,15 @@ from equijax.experiments.fleet import Fleet
 from equijax.experiments.programs import Carried, Programs
 from equijax.experiments.result import Result
 from equijax.experiments.stopping import Stopped
-from equijax.ppo.training import DIAGNOSTICS, PPO
+from equijax.ppo.evaluation import CUT_NOTICE
+from equijax.ppo.training import CUT_EPISODES, DIAGNOSTICS, PPO
 
 _SECONDS_PER_PASS = 2.0
 """All seeds advance about this long between two chances to save or stop. It changes no result."""
 
 
 class Observer:
-    """What a run reports to and asks. This one ignores everything."""
+    """What a run reports to and asks. This one only warns of cut episodes."""
 
     checkpoint_seconds: float = math.inf
 
@@ -30,6 +32,10 @@ class Observer:
 
     def evaluated(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None:
         """Each metric has one entry per seed."""
+
+    def episodes_cut(self) -> None:
+        """An evaluation has met the bound on an episode's length, for the first time."""
+        warnings.warn(CUT_NOTICE, stacklevel=1)
 
     def save(self, result: Result) -> None:
         """A checkpoint is due."""
@@ -75,13 +81,14 @@ class Run:
         self.evaluations: list[dict[str, np.ndarray]] = []
         if start is None:
             rows = self.fleet.scatter((seeds.astype(np.uint32), own_rates))
-            self.waves = jax.block_until_ready([self.fleet.parked(programs.init(wave, ())) for wave in rows])
+            waves = [self.fleet.parked(programs.init(self.fleet.placed(wave), ())) for wave in rows]
+            self.waves = jax.block_until_ready(waves)
             self.updates, self.seconds, self.train_seconds = 0, time.perf_counter() - started, []
         else:
             self.waves = self.fleet.scatter(Carried(start.states, own_rates, start.diagnostics))
             self.updates, self.seconds, self.train_seconds = start.updates, start.seconds, start.train_seconds.tolist()
             self.evaluations = [{name: x[:, n] for name, x in start.metrics.items()} for n in range(len(start.steps))]
-        self._stride, self._saved_at = 1, time.perf_counter()
+        self._stride, self._saved_at, self._cut_reported = 1, time.perf_counter(), False
 
     def finish(self, observer: Observer | None = None) -> Result:
         """Train to the end. If the observer has a stop signal, save and raise `Stopped`."""
@@ -108,7 +115,8 @@ class Run:
     def _advance(self, updates: int, observer: Observer) -> None:
         started, waves = time.perf_counter(), self.waves
         for number in range(len(waves)):
-            waves[number] = self.fleet.parked(self.programs.advance(waves[number], (np.int32(updates),)))
+            waves[number] = self.programs.advance(self.fleet.placed(waves[number]), (np.int32(updates),))
+            waves[number] = self.fleet.parked(waves[number])
             jax.block_until_ready(waves[max(0, number - 1)])  # one wave stays queued, so that no device idles
             observer.advanced((self.updates + updates * number / len(waves)) / self.config.updates)
         jax.block_until_ready(waves[-1])
@@ -125,10 +133,14 @@ class Run:
         outcomes = []
         for wave in self.waves:
             if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
-                outcomes.append(jax.block_until_ready(self.programs.evaluate(wave, (np.int32(episodes),))))
+                outcome = self.programs.evaluate(self.fleet.placed(wave), (np.int32(episodes),))
+                outcomes.append(jax.block_until_ready(outcome))
         if stop := int(hosts.largest(observer.stop_signal())[0]):
             self._save(observer, stop)
         metrics = self.fleet.gather(outcomes)
+        if metrics.pop(CUT_EPISODES).any() and not self._cut_reported:
+            self._cut_reported = True
+            observer.episodes_cut()
         self.evaluations.append({name: metrics[name] for name in metric_names(metrics)})
         self.train_seconds.append(self.seconds)
         observer.evaluated(self.updates * self.config.batch_size, self.evaluations[-1], self.seconds)

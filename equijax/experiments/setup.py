@@ -7,6 +7,7 @@ import jax
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
+from equijax.env_contract import bytes_of
 from equijax.envs.observations import observation_classes, observation_shape
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
@@ -14,6 +15,7 @@ from equijax.experiments.checking import declared_symmetry
 from equijax.experiments.config import TrainConfig
 from equijax.experiments.fleet import CPU_GROUP, Fleet
 from equijax.experiments.network_record import build_network, record_of_network
+from equijax.experiments.programs import require_host_memory
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
@@ -42,6 +44,8 @@ class Experiment(NamedTuple):
 
 
 def set_up(config: TrainConfig) -> Experiment:
+    if jax.config.values["jax_enable_x64"]:
+        raise InputError("equijax trains in 32 bits, but JAX is in 64-bit mode. Unset JAX_ENABLE_X64 for this run.")
     env, params = make_env(config.env, config.env_params)
     symmetry, space = declared_symmetry(config, env, params), describe_space(env.action_space(params))
     uses = {
@@ -75,11 +79,15 @@ def set_up(config: TrainConfig) -> Experiment:
 def _try_one_update(name: str, ppo: PPO) -> None:
     """Trace a user's network, so that a fault in it is named without a traceback."""
     try:
-        jax.eval_shape(lambda: ppo.step(ppo.init(jax.random.key(0))))
+        state = jax.eval_shape(lambda: ppo.init(jax.random.key(0)))
+        require_host_memory(bytes_of(state))
+        jax.eval_shape(ppo.step, state)
+        jax.eval_shape(ppo.evaluate, state)
     except InputError:
         raise
     except Exception as error:
         raise InputError(
             f"Training {name} failed with {describe_exception(error)}. "
-            "It must map a batch of observations to a distrax distribution and a value."
+            "It must map a batch of observations to a distrax distribution and a value. To measure its symmetry, "
+            "the distribution must be a Categorical, or have a mean() and a stddev() with one axis of actions."
         ) from error

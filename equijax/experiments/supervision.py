@@ -17,6 +17,7 @@ from equijax.experiments.runner import Observer, Run, metric_names
 from equijax.experiments.setup import Experiment
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.stopping import Stopped, stop_requests
+from equijax.ppo.evaluation import CUT_NOTICE
 
 
 def supervise(
@@ -67,6 +68,7 @@ class _Supervisor(Observer):
     ) -> None:
         self.folder, self.checkpoint_seconds, self.signal, self.tables = folder, seconds, signal, tables
         self.show = partial(progress.update, progress.task_ids[0])
+        self.console = progress.console
 
     def advanced(self, fraction: float) -> None:
         self.show(completed=fraction)
@@ -76,6 +78,9 @@ class _Supervisor(Observer):
         with hosts.together():
             if self.tables:
                 self.tables.append(step, metrics, seconds)
+
+    def episodes_cut(self) -> None:
+        self.console.print(CUT_NOTICE, style="bold red")
 
     def save(self, result: Result, keep: int = 2) -> None:
         with hosts.together():

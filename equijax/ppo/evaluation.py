@@ -1,24 +1,42 @@
 """The return of whole episodes."""
 
-from typing import Any
+import sys
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from equijax.ppo.rollout import Simulator
 
+MAX_EPISODE_STEPS = 100_000
+CUT_NOTICE = (
+    f"Some episodes had not ended after {MAX_EPISODE_STEPS:,} steps. Evaluation cut them there, and counts their "
+    "rewards so far. Check that the environment adds 1 to state.time in each step, or lower max_steps_in_episode."
+)
 _STEPS_BETWEEN_CHECKS = 25
 _KEEP_EVERY = 6
 
 
-def episode_returns(simulator: Simulator, variables: Any, key: jax.Array, episodes: int) -> tuple[jax.Array, jax.Array]:
-    """Undiscounted returns from fresh resets, with sampled actions and frozen statistics.
+class Episodes(NamedTuple):
+    """A batch of evaluation episodes."""
 
-    Returns them, (episodes,), and a batch of observations that the policy met late in them.
-    """
+    returns: jax.Array
+    """(episodes,): undiscounted."""
+    obs: jax.Array
+    """A batch of observations that the policy met late in them."""
+    cut: jax.Array
+    """(episodes,): whether each was still running after `MAX_EPISODE_STEPS`."""
+
+
+def play_episodes(simulator: Simulator, variables: Any, key: jax.Array, episodes: int) -> Episodes:
+    """Episodes from fresh resets, with sampled actions and frozen statistics."""
+
+    def unfinished(carry: Any) -> jax.Array:
+        *_, running, _, played = carry
+        return running.any() & (played < MAX_EPISODE_STEPS)
 
     def play_on(carry: Any) -> Any:
-        key, position, returns, running, _ = carry
+        key, position, returns, running, _, played = carry
         key, rollout_key = jax.random.split(key)
         position, steps = simulator.unroll(variables, position, rollout_key, _STEPS_BETWEEN_CHECKS)
         time = jnp.arange(_STEPS_BETWEEN_CHECKS)[:, None]
@@ -26,11 +44,24 @@ def episode_returns(simulator: Simulator, variables: Any, key: jax.Array, episod
         # A policy that is not finite still picks actions, and must not be credited with their rewards.
         rewards = jnp.where(jnp.isfinite(steps.log_prob), steps.reward, jnp.nan)
         returns += jnp.where(running[None] & (time <= last), rewards, 0.0).sum(axis=0)
-        return key, position, returns, running & (last[0] == _STEPS_BETWEEN_CHECKS), steps.obs[::_KEEP_EVERY]
+        running &= last[0] == _STEPS_BETWEEN_CHECKS
+        return key, position, returns, running, steps.obs[::_KEEP_EVERY], played + _STEPS_BETWEEN_CHECKS
 
     key, reset_key = jax.random.split(key)
     position = simulator.reset(reset_key, episodes)
     kept = jnp.stack([position.obs] * len(range(0, _STEPS_BETWEEN_CHECKS, _KEEP_EVERY)))
-    start = (key, position, jnp.zeros(episodes, jnp.float32), jnp.ones(episodes, bool), kept)
-    _, _, returns, _, kept = jax.lax.while_loop(lambda carry: carry[3].any(), play_on, start)
-    return returns, jax.lax.collapse(kept, 0, 2)
+    start = (key, position, jnp.zeros(episodes, jnp.float32), jnp.ones(episodes, bool), kept, 0)
+    _, _, returns, running, kept, _ = jax.lax.while_loop(unfinished, play_on, start)
+    return Episodes(returns, jax.lax.collapse(kept, 0, 2), running)
+
+
+def episode_returns(simulator: Simulator, variables: Any, key: jax.Array, episodes: int) -> Episodes:
+    """`play_episodes`, which also tells the user if any were cut. That calls the host, so training does not use it."""
+    played = play_episodes(simulator, variables, key, episodes)
+    jax.debug.callback(_report_cut, played.cut.any())
+    return played
+
+
+def _report_cut(cut: jax.Array) -> None:
+    if cut:
+        print(CUT_NOTICE, file=sys.stderr)

@@ -6,6 +6,7 @@ import numpy as np
 
 from equijax.errors import InputError
 from equijax.ppo.rollout import Simulator
+from equijax.ppo.sampling import is_gaussian
 
 
 def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Distribution, value: jax.Array) -> None:
@@ -17,6 +18,8 @@ def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Dist
             f"Give ActorCritic obs_ndim={obs.ndim - 1}. In a network of your own, squeeze the value, and wrap "
             "per-axis distributions in distrax.Independent."
         )
+    if type(distribution) is not distrax.Categorical and not is_gaussian(distribution):  # spare them the tracing
+        _require_entropy(distribution)
     space, choices = simulator.env.action_space(simulator.env_params), getattr(distribution, "num_categories", None)
     if hasattr(space, "n"):
         fits, wanted = not distribution.event_shape and choices in (None, space.n), f"one of {space.n} actions"
@@ -30,3 +33,14 @@ def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Dist
         raise InputError(
             f"The environment takes {wanted}, but the network gives {given}. Build it for env.action_space(params)."
         )
+
+
+def _require_entropy(distribution: distrax.Distribution) -> None:
+    try:
+        distribution.entropy()
+    except NotImplementedError:
+        raise InputError(
+            f"PPO needs the policy's entropy, and distrax has none for this {type(distribution).__name__}. Return the "
+            "distribution from before the transformation. For tanh, end in ej.GaussianHead(space, squash=True), and "
+            "give the network that head's `actions` as an attribute."
+        ) from None

@@ -9,15 +9,25 @@ import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 
+from equijax.errors import InputError
 from equijax.ppo.config import PPOConfig, Rates
 from equijax.ppo.losses import Batch, Terms
 
 CRITIC = "critic"
 """Parameters under a module whose name starts with this learn at `critic_lr_scale` times the rate."""
 
+MAX_PARAMETERS = 2**31 - 1
+"""They are optimised as one vector, which XLA indexes with 32 bits."""
+
 
 def initial_optimizer_state(params: Any, config: PPOConfig) -> optax.OptState:
-    return _optimizer(params, config, config.rates()).init(ravel_pytree(params)[0])
+    size = sum(leaf.size for leaf in jax.tree.leaves(params))
+    if size > MAX_PARAMETERS:
+        raise InputError(
+            f"The network has {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. Use narrower layers."
+        )
+    # The state does not depend on the critic's mask, which would be allocated even when this is only traced.
+    return _optimizer(False, config, config.rates()).init(ravel_pytree(params)[0])
 
 
 def learn(
@@ -36,7 +46,7 @@ def learn(
     """
     # One flat vector makes the optimiser a few kernels, however many layers there are.
     flat, unflatten = ravel_pytree(params)
-    optimizer = _optimizer(params, config, rates)
+    optimizer = _optimizer(_critic_mask(params), config, rates)
     rows = None if config.minibatches == 1 else _shuffled_rows(key, config)
 
     def descend(carry: Any, drawn: Any) -> Any:
@@ -59,11 +69,12 @@ def learn(
     return unflatten(flat), optimizer_state, Terms(*totals.mean(axis=1) / gradient_steps)
 
 
-def _optimizer(params: Any, config: PPOConfig, rates: Rates) -> optax.GradientTransformation:
+def _critic_mask(params: Any) -> np.ndarray:
     leaves = jax.tree.leaves_with_path(params)
-    in_critic = np.concatenate(
-        [np.full(leaf.size, f"'{CRITIC}" in jax.tree_util.keystr(path)) for path, leaf in leaves]
-    )
+    return np.concatenate([np.full(leaf.size, f"'{CRITIC}" in jax.tree_util.keystr(path)) for path, leaf in leaves])
+
+
+def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Rates) -> optax.GradientTransformation:
     fall = 1 / config.updates if config.schedule == "linear" else 0.0
 
     def remaining(count: Any) -> Any:

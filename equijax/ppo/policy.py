@@ -1,6 +1,5 @@
 """A trained policy."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import distrax
@@ -9,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
+from equijax.actions import ActionMap
 from equijax.errors import InputError
+from equijax.spaces import describe_space
 
 
 @struct.dataclass
@@ -53,27 +54,7 @@ class Policy:
         return jnp.reshape(jnp.asarray(obs), (*shape[: -len(other)], *own))
 
 
-@dataclass(frozen=True, eq=False)
-class ClippedActions:
-    """For a network without `actions` of its own: samples, clipped if the action space has bounds."""
-
-    space: Any
-
-    def __call__(self, sample: jax.Array) -> jax.Array:
-        if not hasattr(self.space, "low"):
-            return sample
-        bounds = (jnp.asarray(bound) for bound in (self.space.low, self.space.high))
-        shaped = (
-            bound.reshape(self.space.shape) if bound.size == np.prod(self.space.shape) else bound for bound in bounds
-        )
-        return jnp.clip(sample, *(jnp.broadcast_to(bound, sample.shape) for bound in shaped))
-
-    def act(self, distribution: distrax.Distribution, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        sample = distribution.sample(seed=key)
-        return self(sample), distribution.log_prob(sample)
-
-
 def actions_of(network: Any, space: Any) -> Any:
     """The network's own map from samples to actions if it has one, and otherwise clipping."""
     own = getattr(network, "actions", None)
-    return own if hasattr(own, "act") else ClippedActions(space)
+    return own if hasattr(own, "act") else ActionMap(describe_space(space))

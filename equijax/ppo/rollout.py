@@ -1,13 +1,19 @@
 """Running a policy in a batch of gymnax environments."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from equijax.actions import ActionMap
+from equijax.env_contract import bytes_of
 from equijax.names import EXPANDED
 from equijax.ppo.sampling import draw_noise, sample_with
+from equijax.ppo.time_limits import Outcome, may_terminate_at_limit, really_terminated
+
+_SMALL_STATE_BYTES = 256
 
 
 class Position(NamedTuple):
@@ -56,19 +62,22 @@ class Simulator:
         (like, _), expanded = self.network.apply(variables, start.obs, mutable=[EXPANDED])
         noise_key, step_key, reset_key = jax.random.split(key, 3)
         shape = (steps, len(start.obs))
-        fresh = None
-        if self._steps_plainly:
-            reset = jax.vmap(jax.vmap(lambda key: Position(*self.env.reset_env(key, self.env_params))))
-            fresh = reset(jax.random.split(reset_key, shape))
+        resets: Any = jax.random.split(reset_key, shape) if self._steps_plainly else None
+        # Drawing all resets at once is faster, but holds a state for every step. The results are the same.
+        ahead = bytes_of(start.env_state) <= 2 * bytes_of(start.obs) + _SMALL_STATE_BYTES * len(start.obs)
+        if ahead and resets is not None:
+            resets = jax.vmap(self._fresh)(resets)
 
         def step(position: Position, drawn: Any) -> tuple[Position, Transition]:
-            noise, keys, fresh = drawn
+            noise, keys, resets = drawn
             distribution, _ = self.network.apply({**variables, **expanded}, position.obs)
             sample = distribution.mode() if self.greedy else sample_with(distribution, noise)
-            following, *outcome = jax.vmap(self._step)(keys, position.env_state, self.actions(sample), fresh)
+            fresh = resets if ahead or resets is None else self._fresh(resets)
+            following, outcome = jax.vmap(self._step)(keys, position.env_state, self._actions_of(sample), fresh)
             return following, Transition(position.obs, sample, distribution.log_prob(sample), *outcome)
 
-        return jax.lax.scan(step, start, (draw_noise(like, noise_key, steps), jax.random.split(step_key, shape), fresh))
+        drawn = (draw_noise(like, noise_key, steps), jax.random.split(step_key, shape), resets)
+        return jax.lax.scan(step, start, drawn)
 
     @property
     def _steps_plainly(self) -> bool:
@@ -78,15 +87,32 @@ class Simulator:
         step = getattr(type(self.env), "step", None)
         return step is Environment.step and "step" not in vars(self.env)
 
-    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None) -> tuple[Any, ...]:
-        """`env.step`, or the same with a reset that was drawn ahead, where drawing is vectorised over time."""
+    def _fresh(self, keys: jax.Array) -> Position:
+        return jax.vmap(lambda key: Position(*self.env.reset_env(key, self.env_params)))(keys)
+
+    def _actions_of(self, samples: jax.Array) -> jax.Array:
+        return self.actions(self.actions.flatten(samples, 1) if isinstance(self.actions, ActionMap) else samples)
+
+    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None) -> tuple[Position, Outcome]:
+        """A step in which the time limit is never a termination."""
+        step = partial(self._step_under, key, state, action, fresh)
+        following, outcome = step(self.env_params)
+        if may_terminate_at_limit(self.env, self.env_params, key, state, action):
+            terminated = really_terminated(lambda params: step(params)[1], self.env_params, outcome)
+            outcome = outcome._replace(terminated=terminated)
+        return following, outcome
+
+    def _step_under(
+        self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None, params: Any
+    ) -> tuple[Position, Outcome]:
+        """`env.step`, or the same with a reset that was drawn already."""
         if fresh is None:
-            obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, self.env_params)
+            obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, params)
             following, next_obs = Position(obs, state), info["final_observation"]
         else:
-            next_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, self.env_params)
-            truncated = self.env.is_truncated(state, self.env_params)
+            next_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, params)
+            truncated = self.env.is_truncated(state, params)
             done = jnp.logical_or(terminated, truncated).reshape(())
             following = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, Position(next_obs, state))
-        flags = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
-        return following, jnp.asarray(reward, jnp.float32).reshape(()), *flags, next_obs
+        terminated, truncated = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
+        return following, Outcome(jnp.asarray(reward, jnp.float32).reshape(()), terminated, truncated, next_obs)

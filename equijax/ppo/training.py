@@ -10,11 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.actions import ActionMap
+from equijax.env_contract import require_usable
 from equijax.errors import InputError
 from equijax.names import STATISTICS
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import PPOConfig, Rates
-from equijax.ppo.evaluation import episode_returns
+from equijax.ppo.evaluation import play_episodes
 from equijax.ppo.fit import require_fit
 from equijax.ppo.learning import initial_optimizer_state, learn
 from equijax.ppo.losses import Batch, Terms, ppo_loss
@@ -27,6 +29,7 @@ PolicyMeasure = Callable[[Callable[[jax.Array], Any], jax.Array], jax.Array]
 RateOverrides = Mapping[str, Any] | Rates | None
 
 DIAGNOSTICS = (*Terms._fields, "explained_variance")
+CUT_EPISODES = "cut_episodes"
 _NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
 
 
@@ -115,30 +118,41 @@ class PPO:
         statistics = network.apply(variables, batch.obs, mutable=[STATISTICS])[1] if STATISTICS in variables else {}
         variables = {**variables, **statistics, "params": params}
         state = TrainState(variables, optimizer_state, position, return_scale, state.key, state.updates + 1)
-        return state, {**terms._asdict(), "explained_variance": explained_variance(values, targets)}
+        diagnostics = {**terms._asdict(), "explained_variance": explained_variance(values, targets)}
+        return state, jax.tree.map(jnp.float32, diagnostics)
 
     def advance(self, state: TrainState, updates: Any, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
         """That many steps, a number that may be traced. Returns the last one's diagnostics."""
-        start = (state, dict.fromkeys(DIAGNOSTICS, jnp.zeros(())))
+        start = (state, dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
         return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
 
     def evaluate(self, state: TrainState, episodes: Any = None) -> Metrics:
         """`eval_return`, the mean return of whole episodes with sampled actions, and the monitors.
 
         Episodes run `eval_episodes` at a time, so their number may be traced, and is rounded up to a multiple.
-        Every metric is NaN if the network is not finite.
+        Those metrics are NaN if the network is not finite. `cut_episodes` counts the episodes that were cut at
+        `MAX_EPISODE_STEPS`, and no further ones are started after those.
         """
         size, key = self.config.eval_episodes, _keys(state)[2]
         rounds = -(-(self.config.final_eval_episodes if episodes is None else episodes) // size)
 
-        def play(number: jax.Array, totals: Metrics) -> Metrics:
-            returns, obs = episode_returns(self.simulator, state.variables, jax.random.fold_in(key, number), size)
-            measured = {name: monitor(self.policy(state), obs) for name, monitor in self.monitors.items()}
-            return jax.tree.map(jnp.add, totals, {"eval_return": returns.mean(), **measured})
+        def unfinished(carry: Any) -> jax.Array:
+            number, cut, _ = carry
+            return (number < rounds) & (cut == 0)
 
-        totals = jax.lax.fori_loop(0, rounds, play, dict.fromkeys(("eval_return", *self.monitors), jnp.float32(0)))
+        def play(carry: Any) -> Any:
+            number, _, totals = carry
+            played = play_episodes(self.simulator, state.variables, jax.random.fold_in(key, number), size)
+            measured = {name: monitor(self.policy(state), played.obs) for name, monitor in self.monitors.items()}
+            measured["eval_return"] = played.returns.mean()
+            totals = {name: total + jnp.float32(measured[name]) for name, total in totals.items()}
+            return number + 1, played.cut.sum(dtype=jnp.int32), totals
+
+        totals = dict.fromkeys(("eval_return", *self.monitors), jnp.float32(0))
+        number, cut, totals = jax.lax.while_loop(unfinished, play, (0, jnp.int32(0), totals))
         finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.variables)])).all()
-        return {name: jnp.where(finite, total / rounds, jnp.nan) for name, total in totals.items()}
+        means = {name: jnp.where(finite, total / number, jnp.nan) for name, total in totals.items()}
+        return {**means, CUT_EPISODES: cut}
 
     def train(self, key: jax.Array, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
         """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the `DIAGNOSTICS`."""
@@ -205,6 +219,8 @@ def make_ppo(
     if config.mirror_loss and mirror_loss is None:
         raise InputError(_NO_MIRROR_LOSS)
     actions = actions or actions_of(network, env.action_space(env_params))
+    if isinstance(actions, ActionMap):  # with a map of the user's own, the actions may be anything
+        require_usable(env, env_params, type(env).__name__)
     return PPO(Simulator(env, env_params, network, actions), config, augment, mirror_loss, monitors or {})
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 import equijax as ej
 from equijax.envs.animation import Episode, gif_of
 from equijax.experiments.watching import record
-from equijax.ppo.policy import ClippedActions
+from equijax.ppo.policy import actions_of
 from equijax.ppo.rollout import Simulator
 
 
@@ -21,7 +21,7 @@ class MostlyRight(nn.Module):
 
 def play(name, greedy=False):
     env, params = ej.make_env(name, ["max_steps_in_episode=6"])
-    simulator = Simulator(env, params, MostlyRight(), ClippedActions(env.action_space(params)), greedy)
+    simulator = Simulator(env, params, MostlyRight(), actions_of(MostlyRight(), env.action_space(params)), greedy)
     return env, params, lambda: record(simulator, {}, jax.random.key(0))
 
 

@@ -13,7 +13,7 @@ from equijax.experiments.config import resolve
 from equijax.experiments.fleet import Fleet
 from equijax.experiments.runner import Run
 from equijax.experiments.setup import set_up
-from probes import Probe, ProbeState
+from probes import Probe, ProbeState, Timeless
 
 
 @pytest.mark.parametrize(("seeds", "max_group"), [(1, None), (5, None), (5, 2), (37, None), (37, 99)])
@@ -104,3 +104,10 @@ def test_a_state_with_a_typed_key_and_an_empty_array_is_saved(tmp_path):
     first = ej.train(tmp_path, env="Cluttered", network="mlp", hidden=(), seeds=2, steps=1)
     jax.tree.map(np.testing.assert_array_equal, ej.resume(tmp_path).states, first.states)
     assert ej.load_policy(tmp_path, 1).value(jnp.zeros(2)) > 0
+
+
+def test_a_run_of_endless_episodes_finishes_and_says_so(tmp_path, capsys):
+    gymnax.register("Timeless", Timeless)
+    result = ej.train(tmp_path, env="Timeless", network="mlp", hidden=(), seeds=1, steps=1)
+    assert result.final_returns.tolist() == [100_000] and "cut_episodes" not in result.metrics
+    assert "adds 1 to state.time" in capsys.readouterr().out

@@ -1,3 +1,9 @@
+import sys
+import tracemalloc
+import types
+
+import distrax
+import flax.linen as nn
 import gymnax
 import jax
 import numpy as np
@@ -28,3 +34,34 @@ def test_an_index_is_observed_one_hot():
 def test_without_a_symmetry_both_ways_forward_are_shown(settings):
     with pytest.raises(ej.InputError, match=r"--symmetry FILE.toml.*--network mlp"):
         set_up(resolve(env="MountainCar-v0", **settings))
+
+
+def test_64_bit_mode_gets_one_message():
+    with jax.enable_x64(), pytest.raises(ej.InputError, match="Unset JAX_ENABLE_X64"):
+        set_up(resolve(env="Acrobot-v1"))
+
+
+class Shifted(nn.Module):
+    """Its distribution has an entropy, but no stddev for the symmetry error."""
+
+    @nn.compact
+    def __call__(self, obs):
+        normal = distrax.Independent(distrax.Normal(nn.Dense(1)(obs), np.ones((len(obs), 1), np.float32)), 1)
+        return distrax.Transformed(normal, distrax.Block(distrax.Shift(1.0), 1)), obs[:, 0]
+
+
+def test_a_network_whose_symmetry_cannot_be_measured_gets_one_message(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shifted", types.SimpleNamespace(make=lambda: Shifted()))
+    with pytest.raises(ej.InputError, match=r"stddev\(\)"):
+        set_up(resolve(env="Pendulum-v1", network="shifted:make"))
+
+
+@pytest.mark.parametrize(("network", "message"), [("equivariant", "the limit is 2,147,483,647"), ("mlp", "GiB")])
+def test_a_huge_network_is_refused_before_it_is_allocated(network, message, tmp_path):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ej.InputError, match=message):
+            ej.train(tmp_path / "run", network=network, hidden=(16384,) * 4, seeds=1000)
+        assert tracemalloc.get_traced_memory()[1] < 2**27
+    finally:
+        tracemalloc.stop()

@@ -56,14 +56,14 @@ def test_the_policy_learns_to_follow_the_observation(kind):
 
 
 def test_every_time_limit_bootstraps_from_the_final_observation():
-    """V is 10 × time and the limit is 2, so the targets are 1 + 0.9 × (10, 20) for values (0, 10)."""
+    """V is 10 × time and the limit is 2, so the targets are 1 + 0.8 × (10, 20) for values (0, 10)."""
     env = Probe(lambda state, action: 1.0, length=99)
     params, network = (
         env.default_params.replace(max_steps_in_episode=2),
         FixedValue(lambda obs: 10 * obs[..., 1]),
     )
-    metrics = one_step(env, params, network, gamma=0.9, gae_lambda=0, normalize_rewards=False)
-    assert metrics["value_loss"] == pytest.approx(0.5 * (10**2 + 9**2) / 2)
+    metrics = one_step(env, params, network, gamma=0.8, gae_lambda=0, normalize_rewards=False)
+    assert metrics["value_loss"] == pytest.approx(0.5 * (9**2 + 7**2) / 2)
 
 
 def test_a_wrapper_changes_what_is_trained_on_and_evaluated():
