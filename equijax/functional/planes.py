@@ -55,7 +55,7 @@ def take(x: jax.Array, indices: np.ndarray, axis: int = -1) -> jax.Array:
     """Index one axis with constants, by a slice where they are consecutive."""
     if len(indices) and (np.diff(indices) == 1).all():
         return jax.lax.slice_in_dim(x, int(indices[0]), int(indices[-1]) + 1, axis=axis)
-    return jnp.take(x, indices, axis=axis, mode="clip", unique_indices=True)
+    return jnp.take(x, indices, axis=axis, mode="clip", unique_indices=len(np.unique(indices)) == len(indices))
 
 
 def combine(weights: np.ndarray, arrays: Sequence[jax.Array]) -> jax.Array:

@@ -2,7 +2,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
-from hypothesis import event, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import equijax as ej
@@ -34,35 +34,49 @@ def geometries(draw):
     return plane, tuple(n + 4 for n in pair(5)), pair(4), pair(3), draw(st.sampled_from(PADDINGS))
 
 
+def windows_are_mirrored(length, size, stride, padding):
+    """Whether an axis has windows, and they lie alike from both ends. They come from Flax's rules for padding."""
+    if padding in ("SAME", "VALID"):
+        [padding] = jax.lax.padtype_to_pads([length], [size], [stride], padding)
+    before, after = ((size - 1) // 2, size // 2) if padding == "CIRCULAR" else padding
+    starts = np.arange(-before, length + after - size + 1, stride)
+    return len(starts) > 0 and bool((starts == length - size - starts[::-1]).all())
+
+
+def keeps_the_symmetry(plane, shape, size, strides, padding):
+    paddings = [padding] * 2 if isinstance(padding, str) else np.broadcast_to(padding, (2, 2)).tolist()
+    if plane.matrices[:, 0, 1].any() and paddings[0] != paddings[1]:
+        return False
+    flipped = (plane.matrices < 0).any(axis=(0, 2))
+    axes = zip(shape, size, strides, paddings, strict=True)
+    return all(windows_are_mirrored(*axis) for axis, flips in zip(axes, flipped, strict=True) if flips)
+
+
 @settings(max_examples=60)
 @given(geometries(), st.sampled_from(["native", "patches", "banded"]), st.integers(0, 2))
-def test_every_accepted_convolution_is_equivariant(geometry, method, channels):
+def test_a_convolution_is_equivariant_if_its_geometry_allows_and_otherwise_refused(geometry, method, channels):
     plane, shape, size, strides, padding = geometry
     regular, scalar = ej.regular(plane.group), ej.trivial(plane.group)
     rep_in, rep_out = [(2 * scalar, regular), (regular, plane + scalar), (plane + scalar, 2 * regular)][channels]
-    try:
-        layer = Conv(rep_in, rep_out, plane, size, strides, padding, method=method)
-        shape_out = layer.image_out(shape).shape
-    except ej.InputError:
-        return event("refused")
+    if not keeps_the_symmetry(*geometry):
+        with pytest.raises(ej.InputError, match=r"symmetry|pad both alike"):
+            Conv(rep_in, rep_out, plane, size, strides, padding, method=method).image_out(shape)
+        return
+    layer = Conv(rep_in, rep_out, plane, size, strides, padding, method=method)
+    shape_out = layer.image_out(shape).shape
     assert errors(layer, ej.ImageRep(plane, rep_in, shape), shape_out, rep_out).max() < 1e-5
 
 
 @pytest.mark.parametrize("padding", ["SAME", "VALID", "CIRCULAR", ((0, 0), (1, 2))])
 def test_a_geometry_is_refused_exactly_when_its_windows_are_not_mirrored(padding):
-    """The windows come from Flax's own rules for padding."""
     for length, size, stride in np.ndindex(4, 4, 3):
         length, size, stride = length + 5, size + 1, stride + 1
-        named = (
-            jax.lax.padtype_to_pads([length], [size], [stride], padding)[0] if padding in ("SAME", "VALID") else None
-        )
-        before, after = named or (((size - 1) // 2, size // 2) if padding == "CIRCULAR" else padding[1])
-        starts = np.arange(-before, length + after - size + 1, stride)
+        mirrored = windows_are_mirrored(length, size, stride, padding if isinstance(padding, str) else padding[1])
         try:
             accepted = bool(Conv(SWAP, SWAP, FLIP, (1, size), (1, stride), padding).image_out((1, length)))
         except ej.InputError:
             accepted = False
-        assert accepted == (starts == length - size - starts[::-1]).all(), (length, size, stride)
+        assert accepted == mirrored, (length, size, stride)
 
 
 @pytest.mark.parametrize("method", ["native", "patches", "banded"])

@@ -4,6 +4,7 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
+from equijax.names import EXPANDED
 from equijax.testing import assert_equivariant
 from examples import C2, C4, D4, SIGN, STATE, SWAP, cartpole_network, normal, random_variables, rotation
 
@@ -48,10 +49,35 @@ def test_policy_is_equivariant_and_value_invariant(symmetry, options):
     apply = jax.jit(lambda obs: network.apply(variables, obs))
     assert_equivariant(lambda obs: apply(obs)[0].probs, symmetry.obs, symmetry.action, obs)
     assert_equivariant(lambda obs: apply(obs)[1][..., None], symmetry.obs, ej.trivial(symmetry.group), obs)
-    # A large batch takes the Fourier path, and a single observation does not.
-    batched, single = apply(obs), apply(obs[1, 7])
-    np.testing.assert_allclose(batched[0].probs[1, 7], single[0].probs, atol=1e-5)
-    np.testing.assert_allclose(batched[1][1, 7], single[1], atol=1e-5)
+
+
+def methods_taken(network, variables, obs):
+    """How the layers multiply this input: they file their expanded weights under the method's name."""
+    expanded = jax.eval_shape(lambda: network.apply(variables, obs, mutable=[EXPANDED])[1][EXPANDED])
+    return {method for module in expanded.values() for layer in module.values() for method in layer}
+
+
+@pytest.mark.parametrize(
+    ("symmetry", "width"),
+    [(ej.Symmetry(STATE, SWAP), 64), (symmetry_of_a_square(C4), 48), (symmetry_of_a_square(D4), 48)],
+)
+def test_the_fourier_path_is_equivariant_and_agrees_with_the_full_matrices(symmetry, width):
+    network = ej.ActorCritic(symmetry, spaces.Discrete(symmetry.action.dim), hidden=(width, width), trunk="shared")
+    obs = normal(2, 256, symmetry.obs.dim) + 1
+    variables = random_variables(network, obs, scale=0.1)
+    assert methods_taken(network, variables, obs) == {"fourier"}
+
+    apply = jax.jit(lambda obs: network.apply(variables, obs))
+    assert_equivariant(lambda obs: apply(obs)[0].probs, symmetry.obs, symmetry.action, obs)
+    assert_equivariant(lambda obs: apply(obs)[1][..., None], symmetry.obs, ej.trivial(symmetry.group), obs)
+
+    plain = ej.ActorCritic(
+        None, network.action_space, kind="mlp", hidden=[width * symmetry.group.order] * 2, trunk="shared"
+    )
+    full = variables | {"params": ej.plain_params(network, variables, obs)}
+    (distribution, value), (expected, expected_value) = apply(obs), jax.jit(plain.apply)(full, obs)
+    np.testing.assert_allclose(distribution.probs, expected.probs, atol=1e-5)
+    np.testing.assert_allclose(value, expected_value, atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["mlp", "nullspace", "random"])
