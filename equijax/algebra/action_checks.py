@@ -1,8 +1,11 @@
 """Whether a representation maps an action space onto itself."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
+from equijax.algebra.blocks import Block
 from equijax.algebra.representations import Rep
 from equijax.errors import InputError
 from equijax.spaces import ActionSpace, Box, Discrete
@@ -19,21 +22,25 @@ def require_preserved(space: ActionSpace, rep: Rep) -> None:
 def _require_permuted(space: Discrete, rep: Rep) -> None:
     if rep.dim != space.n:
         raise InputError(f"The symmetry must permute the {space.n} discrete actions, but its action is {rep}.")
-    for number, matrix in enumerate(rep.generators):
-        if not (signed_permutations(matrix) and (matrix >= 0).all()):
+    for number in range(rep.group.num_generators):
+        if not all(_permutes(part.block, number) for part in rep.parts):
             raise InputError(
                 f"Generator {number} must permute the discrete actions, without signs or mixing. "
                 "Give it only an action_permutation, or a permutation matrix."
             )
 
 
+def _permutes(block: Block, number: int) -> bool:
+    """Whether that generator only moves the block's features."""
+    step = block.steps.select([number]) if block.steps else signed_permutations(block.generators[[number]])
+    return step is not None and bool((step.signs > 0).all())
+
+
 def _require_same_bounds(space: Box, rep: Rep) -> None:
     if rep.dim != space.dim:
         raise InputError(f"The actions have {space.dim} dimensions, but the symmetry's action is {rep}.")
     bounds = np.array([space.low, space.high])
-    for number, matrix in enumerate(rep.generators):
-        ends = matrix * np.where(matrix != 0, bounds[:, None], 0)
-        moved = np.array([ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)])
+    for number, moved in enumerate(_moved_bounds(rep, bounds)):
         if wrong := np.flatnonzero(~np.isclose(moved, bounds, rtol=1e-6, atol=0).all(axis=0)).tolist():
             axis = wrong[0]
             raise InputError(
@@ -41,3 +48,14 @@ def _require_same_bounds(space: Box, rep: Rep) -> None:
                 f"span {moved[:, axis].round(6).tolist()}, not {bounds[:, axis].round(6).tolist()}, so clipping "
                 "would break the symmetry. Correct its action map, or the environment's bounds."
             )
+
+
+def _moved_bounds(rep: Rep, bounds: np.ndarray) -> Iterator[np.ndarray]:
+    """For each generator, the (2, dim) least and greatest values of each axis once it has moved the box."""
+    if rep.steps:
+        for permutation, signs in zip(*rep.steps, strict=True):
+            yield np.sort(signs * bounds[:, permutation], axis=0) + 0.0
+    else:
+        for matrix in rep.generators:
+            ends = matrix * np.where(matrix != 0, bounds[:, None], 0)
+            yield np.array([ends.min(axis=0).sum(axis=1), ends.max(axis=0).sum(axis=1)])

@@ -1,7 +1,7 @@
 """Checked, read-only arrays for the algebra's immutable objects."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,35 @@ MAX_ENTRIES = 2**27
 
 TOLERANCE = 1e-5
 """Matrices this close count as equal, which admits generators typed to float32 accuracy."""
+
+
+class SignedPermutations(NamedTuple):
+    """Maps that only move features and flip signs, as `signs[k] * x[permutations[k]]`. Both are (maps, dim)."""
+
+    permutations: np.ndarray
+    signs: np.ndarray
+
+    def select(self, maps: Any) -> "SignedPermutations":
+        """The maps with these numbers."""
+        return SignedPermutations(self.permutations[maps], self.signs[maps])
+
+    def on_directions(self) -> np.ndarray:
+        """(maps, 2 dim): the same maps as plain permutations of the directions ±e_i."""
+        dim = self.permutations.shape[1]
+        positive = self.permutations + dim * (self.signs < 0)
+        return np.hstack([positive, (positive + dim) % (2 * dim)])
+
+    def matrices(self) -> np.ndarray:
+        """(maps, dim, dim)."""
+        maps, dim = self.permutations.shape
+        require_size("The matrices of these permutations", maps, dim, dim)
+        matrices = np.zeros((maps, dim, dim))
+        np.put_along_axis(matrices, self.permutations[..., None], self.signs[..., None], axis=2)
+        return matrices
+
+
+Generators = np.ndarray | SignedPermutations
+"""One map per generator: (generators, dim, dim) matrices, or signed permutations, whose size is linear in dim."""
 
 
 def frozen(array: ArrayLike) -> np.ndarray:
@@ -60,6 +89,22 @@ def as_matrices(generators: Any) -> np.ndarray:
     return np.where(is_whole, whole, matrices)
 
 
+def as_generators(generators: Any) -> Generators:
+    """Check one matrix or signed permutation per generator. Matrices that are signed permutations become such."""
+    if not isinstance(generators, SignedPermutations):
+        matrices = as_matrices(generators)
+        return signed_permutations(matrices) or matrices
+    permutations = as_permutations(generators.permutations)
+    signs = as_numbers(generators.signs, 2, "one list of signs per generator")
+    if signs.shape != permutations.shape or (np.abs(signs) != 1).any():
+        raise InputError(f"signs must be 1 or -1, in the permutations' shape {permutations.shape}; got {signs}.")
+    return SignedPermutations(permutations, signs)
+
+
+def count_generators(generators: Generators) -> int:
+    return len(generators.permutations if isinstance(generators, SignedPermutations) else generators)
+
+
 def as_permutations(generators: Any) -> np.ndarray:
     """Check one permutation of 0 … n-1 per generator."""
     permutations = as_numbers(generators, 2, "a list with one permutation per generator")
@@ -76,10 +121,10 @@ def require_permutation(subject: str, entries: np.ndarray) -> None:
         raise InputError(f"{subject} {fault} {missing[0]}. List each of 0 to {len(entries) - 1} exactly once.")
 
 
-def signed_permutations(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def signed_permutations(matrices: np.ndarray) -> SignedPermutations | None:
     """The (permutations, signs) of matrices that only move features and flip signs; otherwise None."""
     nonzero = matrices != 0
     signs = matrices.sum(axis=-1)
     if (nonzero.sum(axis=-1) == 1).all() and (nonzero.sum(axis=-2) == 1).all() and (np.abs(signs) == 1).all():
-        return nonzero.argmax(axis=-1), signs
+        return SignedPermutations(nonzero.argmax(axis=-1), signs)
     return None

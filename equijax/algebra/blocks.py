@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
 
-from equijax.algebra.arrays import TOLERANCE, frozen, signed_permutations
+from equijax.algebra.arrays import TOLERANCE, Generators, SignedPermutations, frozen, signed_permutations
 from equijax.algebra.groups import Group
 from equijax.errors import InputError
 
@@ -16,37 +17,40 @@ _ROUNDING = 1e-12
 class Block:
     """A representation whose features do not fall into independent sets. Equal matrices, equal blocks."""
 
-    def __init__(self, group: Group, generators: np.ndarray) -> None:
+    def __init__(self, group: Group, generators: Generators) -> None:
         self.group = group
-        self.generators = frozen(generators + 0.0)
-        self.dim: int = generators.shape[1]
-        self._content = (group, self.generators.tobytes())
+        self.steps = generators if isinstance(generators, SignedPermutations) else signed_permutations(generators)
+        """Each generator's (permutation, signs); None if the matrices mix features."""
+        self._given = generators
+        arrays = np.array(self.steps or generators, float) + 0.0
+        self.dim: int = arrays.shape[-1]
+        self._content = (group, self.steps is None, arrays.tobytes())
+
+    @cached_property
+    def generators(self) -> np.ndarray:
+        """(generators, dim, dim). A block with `steps` builds them only when asked."""
+        return frozen(self._given.matrices() if isinstance(self._given, SignedPermutations) else self._given + 0.0)
 
     @cached_property
     def matrices(self) -> np.ndarray:
         """(order, dim, dim)."""
         return self.group.extend(np.eye(self.dim), lambda matrix, k: matrix @ self.generators[k])
 
-    @cached_property
-    def steps(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each generator's (permutation, signs); None if the matrices mix features."""
-        return signed_permutations(self.generators)
-
     @property
     def only_permutes(self) -> bool:
         return self.steps is not None and bool((self.steps[1] > 0).all())
 
     @cached_property
-    def moves(self) -> tuple[np.ndarray, np.ndarray] | None:
+    def moves(self) -> SignedPermutations | None:
         """Like `steps`, for every element: each (order, dim)."""
         if self.steps is None:
             return None
         permutations, signs = self.steps
         table = self.group.extend(
-            np.stack([np.arange(self.dim), np.ones(self.dim, int)]),
+            np.array([np.arange(self.dim), np.ones(self.dim)], np.int32),
             lambda move, k: (permutations[k][move[0]], move[1] * signs[k][move[0]]),
         )
-        return table[:, 0], table[:, 1]
+        return SignedPermutations(table[:, 0], table[:, 1])
 
     @cached_property
     def character(self) -> np.ndarray:
@@ -58,10 +62,7 @@ class Block:
 
     def matrix(self, g: int) -> np.ndarray:
         """(dim, dim): one element's matrix."""
-        if self.moves is None:
-            return self.matrices[g]
-        permutations, signs = self.moves
-        return signs[g][:, None] * np.eye(self.dim)[permutations[g]] + 0.0
+        return self.matrices[g] if self.moves is None else self.moves.select([g]).matrices()[0]
 
     def weighted_sum(self, weights: np.ndarray) -> np.ndarray:
         """(dim, dim): Σ weights[g] * matrices[g]."""
@@ -87,15 +88,14 @@ class Block:
     def relation_errors(self) -> np.ndarray:
         """(order, generators): how far M(g) M(generator) is from the matrix of their product."""
         successors = self.group.successors
-        if self.moves is None:
+        if self.steps is None or self.moves is None:
             with np.errstate(over="ignore", invalid="ignore"):
                 errors = self.matrices[:, None] @ self.generators - self.matrices[successors]
                 # Each entry against its own size, so that features in very different units hide nothing.
                 scale = (np.abs(self.matrices[:, None]) @ np.abs(self.generators)).max(axis=(0, 1), keepdims=True)
                 return np.nan_to_num((np.abs(errors) / np.maximum(scale, 1e-300)).max(axis=(2, 3)), nan=np.inf)
         # The table holds a generator's own move only if no earlier one is the same element.
-        steps, flips = np.abs(self.generators).argmax(axis=2), self.generators.sum(axis=2)
-        permutations, signs = self.moves
+        (steps, flips), (permutations, signs) = np.array(self.steps, np.int32), self.moves
         wrong = steps[:, permutations] != permutations[successors.T]
         wrong |= signs * flips[:, permutations] != signs[successors.T]
         return wrong.any(axis=2).T.astype(float)
@@ -153,22 +153,28 @@ def verified(block: Block) -> Block:
 def _broken_relation(block: Block, suspect: int) -> str:
     group = block.group
     cause = f"products with generator {suspect} do not follow the group's relations"
-    for number, generator in enumerate(block.generators):
+    for number in range(group.num_generators):
         expected, power = 1, group.generators[number]
         while power:
             expected, power = expected + 1, group.successors[power, number]
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not np.allclose(np.linalg.matrix_power(generator, expected), np.eye(block.dim), atol=TOLERANCE):
-                cause = f"generator {number} has order {expected} in the group, but its matrix {_order(generator)}"
-                break
+        order = _order(block, number)
+        if order is None or expected % order:
+            found = "has no finite order" if order is None else f"has order {order}"
+            cause = f"generator {number} has order {expected} in the group, but its matrix {found}"
+            break
     return (
         f"These matrices do not represent {group}: {cause}. Check the generators' order, signs and transposes, "
         "give entries to 7 digits or more, or let Group.from_matrices find the group."
     )
 
 
-def _order(matrix: np.ndarray) -> str:
+def _order(block: Block, number: int) -> int | None:
+    """The least power of one generator's matrix that is the identity, if there is one."""
+    if block.steps:
+        images = block.steps.on_directions()[number]
+        cycles = first_linked(np.stack([np.arange(len(images)), images]))
+        return math.lcm(*np.unique(cycles, return_counts=True)[1].tolist())
     try:
-        return f"has order {Group.from_matrices([matrix]).order}"
+        return Group.from_matrices([block.generators[number]]).order
     except InputError:
-        return "has no finite order"
+        return None

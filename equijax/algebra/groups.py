@@ -11,11 +11,11 @@ import numpy as np
 from equijax.algebra.arrays import (
     MAX_ENTRIES,
     TOLERANCE,
-    as_matrices,
+    SignedPermutations,
+    as_generators,
     as_permutations,
     frozen,
     require_size,
-    signed_permutations,
 )
 from equijax.errors import InputError, require_integer
 
@@ -57,14 +57,10 @@ class Group:
     @staticmethod
     def from_matrices(generators: Any) -> Group:
         """The group that these square matrices generate."""
-        matrices = as_matrices(generators)
-        if signed := signed_permutations(matrices):
-            # A signed permutation of n features is a plain one of the 2n directions ±e_i.
-            permutations, signs = signed
-            size = matrices.shape[1]
-            positive = permutations + size * (signs < 0)
-            return Group.from_permutations(np.hstack([positive, (positive + size) % (2 * size)]))
-        return _close_matrices(matrices)
+        checked = as_generators(generators)
+        if isinstance(checked, SignedPermutations):
+            return Group.from_permutations(checked.on_directions())
+        return _close_matrices(checked)
 
     @cached_property
     def name(self) -> str:
@@ -171,6 +167,15 @@ def symmetric(n: int) -> Group:
     points = list(range(require_integer("The n of a symmetric group", n, most=8)))
     cycle, swap = points[1:] + points[:1], points[:2][::-1] + points[2:]
     return Group(Group.from_permutations([cycle, swap]).successors, f"S{n}")
+
+
+def acting_together(groups: Iterable[Group]) -> Group:
+    """The group whose generator k does what generator k of each of these groups does, all at once."""
+    tables = [group.successors.tolist() for group in groups]
+    return _close(
+        (0,) * len(tables),
+        lambda elements: zip(*(table[g] for table, g in zip(tables, elements, strict=True)), strict=True),
+    )
 
 
 def _close(

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from equijax.algebra.arrays import TOLERANCE, as_array, as_matrices, as_numbers, as_permutations, frozen, require_size
+from equijax.algebra.arrays import (
+    TOLERANCE,
+    SignedPermutations,
+    as_array,
+    as_generators,
+    as_numbers,
+    as_permutations,
+    count_generators,
+    frozen,
+    require_size,
+)
 from equijax.algebra.blocks import Block, first_linked, linked_features, verified
 from equijax.algebra.groups import Group, cyclic
 from equijax.errors import InputError, require_integer
@@ -57,25 +67,17 @@ class Rep:
     @staticmethod
     def from_generators(group: Group, generators: Any) -> Rep:
         """From one matrix per generator. They are checked against the group's relations."""
-        matrices = as_matrices(generators)
-        _require_one_per_generator(group, len(matrices))
-        links = np.array(np.nonzero(matrices.any(axis=0) | np.eye(matrices.shape[1], dtype=bool)))
-        return _from_links(group, links, lambda features: matrices[:, features[:, None], features])
+        checked = as_generators(generators)
+        _require_one_per_generator(group, count_generators(checked))
+        # The split depends on the maps alone, however they were written.
+        parts = _permuted_parts(group, checked) if isinstance(checked, SignedPermutations) else _parts(group, checked)
+        return Rep(Part(verified(block), features) for block, features in parts)
 
     @staticmethod
     def from_permutations(group: Group, permutations: Any, signs: Any = None) -> Rep:
         """From one permutation per generator: `(g·x)[i] = signs[i] * x[permutation[i]]`."""
         moves = as_permutations(permutations)
-        _require_one_per_generator(group, len(moves))
-        flips = np.ones(moves.shape) if signs is None else as_numbers(signs, 2, "one list of signs per generator")
-        if flips.shape != moves.shape or (np.abs(flips) != 1).any():
-            raise InputError(f"signs must be 1 or -1, in the permutations' shape {moves.shape}; got {signs}.")
-
-        def generators_on(features: np.ndarray) -> np.ndarray:
-            require_size("The generators' matrices", len(moves), len(features), len(features))
-            return flips[:, features, None] * (moves[:, features, None] == features)
-
-        return _from_links(group, np.stack([np.indices(moves.shape)[1].ravel(), moves.ravel()]), generators_on)
+        return Rep.from_generators(group, SignedPermutations(moves, np.ones(moves.shape) if signs is None else signs))
 
     @cached_property
     def matrices(self) -> np.ndarray:
@@ -86,6 +88,16 @@ class Rep:
     def generators(self) -> np.ndarray:
         """(generators, dim, dim)."""
         return self._assemble(self.group.generators)
+
+    @cached_property
+    def moves(self) -> SignedPermutations | None:
+        """Each element's (permutation, signs), both (order, dim); None if the matrices mix features."""
+        return self._assemble_moves([part.block.moves for part in self.parts], self.group.order)
+
+    @cached_property
+    def steps(self) -> SignedPermutations | None:
+        """Like `moves`, for the generators alone."""
+        return self._assemble_moves([part.block.steps for part in self.parts], self.group.num_generators)
 
     @cached_property
     def feature_order(self) -> np.ndarray:
@@ -113,7 +125,7 @@ class Rep:
         x = as_array(x)
         self.require_features(x.shape)
         xp = x.__array_namespace__()
-        if x.dtype.kind in "ub" and any(part.block.generators.min() < 0 for part in self.parts):
+        if x.dtype.kind in "ub" and not self.only_permutes:
             x = x.astype(xp.float32)  # negating would wrap around
         moved = []
         for block, features in self.parts:
@@ -133,10 +145,12 @@ class Rep:
         """The same action, as a representation of `group.subgroup(generators)`."""
         elements = self.group.require_elements(generators) or [0]
         subgroup = self.group.subgroup(elements)
-        return _refined(
-            (features, Rep.from_generators(subgroup, [block.matrix(g) for g in elements]))
-            for block, features in self.parts
-        )
+
+        def restricted(block: Block) -> Rep:
+            maps = block.moves.select(elements) if block.moves else block.matrices[elements]
+            return Rep.from_generators(subgroup, maps)
+
+        return _refined((features, restricted(block)) for block, features in self.parts)
 
     def stabilizer(self, x: Any) -> list[int]:
         """The elements that leave the vector `x` as it is: a subgroup, for `cosets` or `restrict`."""
@@ -157,6 +171,16 @@ class Rep:
             for matrix, g in zip(matrices, elements, strict=True):
                 matrix[features[:, :, None], features[:, None, :]] = block.matrix(g)
         return frozen(matrices)
+
+    def _assemble_moves(self, by_part: list[SignedPermutations | None], count: int) -> SignedPermutations | None:
+        require_size("The permutations", count, self.dim)
+        permutations, signs = np.empty((count, self.dim), np.intp), np.empty((count, self.dim))
+        for own, (_, features) in zip(by_part, self.parts, strict=True):
+            if own is None:
+                return None
+            permutations[:, features] = features[:, own.permutations].swapaxes(0, 1)
+            signs[:, features] = own.signs[:, None]
+        return SignedPermutations(frozen(permutations), frozen(signs))
 
     def __add__(self, other: Rep) -> Rep:
         if not isinstance(other, Rep):
@@ -254,10 +278,26 @@ def _require_one_per_generator(group: Group, count: int) -> None:
         raise InputError(f"{group} has {group.num_generators} generator(s), got {count}. Give one for each.")
 
 
-def _from_links(group: Group, links: np.ndarray, generators_on: Callable[[np.ndarray], np.ndarray]) -> Rep:
-    """Split into blocks by the matrices alone, however the representation was written."""
-    as_given = Rep(Part(Block(group, generators_on(features)), features[None]) for features in linked_features(links))
-    return Rep(Part(verified(block), features) for block, features in as_given.parts)
+def _parts(group: Group, matrices: np.ndarray) -> tuple[Part, ...]:
+    """The blocks of some matrices, not yet checked against the group's relations."""
+    links = np.array(np.nonzero(matrices.any(axis=0) | np.eye(matrices.shape[1], dtype=bool)))
+    return Rep(Part(Block(group, matrices[:, own[:, None], own]), own[None]) for own in linked_features(links)).parts
+
+
+def _permuted_parts(group: Group, steps: SignedPermutations) -> tuple[Part, ...]:
+    """What `_parts` gives for the matrices of signed permutations, in time and memory linear in their length."""
+    permutations, signs = steps
+    linked = linked_features(np.stack([np.indices(permutations.shape)[1].ravel(), permutations.ravel()]))
+    place_in_block = np.empty(permutations.shape[1], np.intp)
+    place_in_block[np.concatenate(linked)] = np.concatenate([np.arange(len(features)) for features in linked])
+    within = np.stack([place_in_block[permutations], signs.astype(np.intp)])
+    copies: dict[bytes, list[np.ndarray]] = {}
+    for features in linked:
+        copies.setdefault(within[..., features].tobytes(), []).append(features)
+    return tuple(
+        Part(Block(group, SignedPermutations(within[0][:, own[0]], signs[:, own[0]])), np.array(own))
+        for own in copies.values()
+    )
 
 
 def _refined(pieces: Iterable[tuple[np.ndarray, Rep]]) -> Rep:

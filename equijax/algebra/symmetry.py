@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from equijax.algebra.arrays import as_matrices
-from equijax.algebra.groups import Group
+from equijax.algebra.arrays import as_generators, count_generators
+from equijax.algebra.groups import Group, acting_together
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, common_group
 from equijax.errors import InputError
@@ -18,6 +16,7 @@ from equijax.errors import InputError
 class Symmetry:
     """How a group acts on observations and on actions. Discrete actions move as their probabilities do.
 
+    >>> import numpy as np
     >>> Symmetry.from_generators(obs=[-np.eye(4)], action=[[[0, 1], [1, 0]]]).group.order
     2
     """
@@ -44,20 +43,17 @@ class Symmetry:
         """From one observation matrix and one action matrix per generator. The group is their closure.
 
         For images of `shape` (rows, columns), `plane` has each generator's 2 × 2 matrix, and `obs` acts on channels.
+        In place of its matrices, any of the three may be `SignedPermutations`, which never become matrices.
         """
         if (plane is None) != (shape is None):
             raise InputError("For images, give both plane and shape. For other observations, give neither.")
         given = {"observation": obs, "action": action} | ({} if plane is None else {"plane": plane})
-        sides = {name: as_matrices(matrices) for name, matrices in given.items()}
-        if len({len(matrices) for matrices in sides.values()}) > 1:
-            counts = " and ".join(f"{len(matrices)} {name} matrices" for name, matrices in sides.items())
+        sides = {name: as_generators(maps) for name, maps in given.items()}
+        if len({count_generators(maps) for maps in sides.values()}) > 1:
+            counts = " and ".join(f"{count_generators(maps)} {name} matrices" for name, maps in sides.items())
             raise InputError(f"Got {counts}. Give one of each per generator.")
-        ends = np.cumsum([matrices.shape[1] for matrices in sides.values()])
-        together = np.zeros((len(sides["action"]), ends[-1], ends[-1]))
-        for matrices, end in zip(sides.values(), ends, strict=True):
-            together[:, end - matrices.shape[1] : end, end - matrices.shape[1] : end] = matrices
-        group = Group.from_matrices(together)
-        rep_obs, rep_action, *planes = (Rep.from_generators(group, matrices) for matrices in sides.values())
+        group = acting_together(Group.from_matrices(maps) for maps in sides.values())
+        rep_obs, rep_action, *planes = (Rep.from_generators(group, maps) for maps in sides.values())
         return Symmetry(ImageRep(planes[0], rep_obs, shape) if planes else rep_obs, rep_action)
 
     def to_generators(self) -> dict[str, Any]:

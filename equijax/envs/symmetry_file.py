@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from equijax.algebra.action_checks import require_preserved
-from equijax.algebra.arrays import as_numbers, require_permutation, signed_permutations
+from equijax.algebra.arrays import (
+    Generators,
+    SignedPermutations,
+    as_generators,
+    as_numbers,
+    require_permutation,
+    signed_permutations,
+)
 from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.observations import observation_features, observation_shape
@@ -37,13 +44,13 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
         try:
             for key in table:
                 require_choice("key", key, _KEYS)
-            obs = _matrix(table, "obs", features, " (one per channel, since the file has obs_plane)" * bool(shape))
-            generators.append((obs, _matrix(table, "action", space.dim), _plane(table)))
+            obs = _map(table, "obs", features, " (one per channel, since the file has obs_plane)" * bool(shape))
+            generators.append((obs, _map(table, "action", space.dim), _plane(table)))
         except InputError as error:
             raise InputError(f"{path}, generator {number}: {error}") from None
     try:
         on_obs, on_actions, planes = zip(*generators, strict=True)
-        symmetry = Symmetry.from_generators(on_obs, on_actions, plane=shape and planes, shape=shape)
+        symmetry = Symmetry.from_generators(_joined(on_obs), _joined(on_actions), plane=shape and planes, shape=shape)
         require_preserved(space, symmetry.action)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -80,26 +87,35 @@ def _plane(table: dict[str, Any]) -> np.ndarray:
     return plane
 
 
-def _matrix(table: dict[str, Any], side: str, size: int, counted: str = "") -> np.ndarray:
-    def entry(form: str, default: np.ndarray) -> np.ndarray:
+def _joined(maps: tuple[Generators, ...]) -> Generators:
+    """Single maps as one stack. Permutations become matrices only beside a matrix that mixes features."""
+    if all(isinstance(one, SignedPermutations) for one in maps):
+        return SignedPermutations(*map(np.concatenate, zip(*maps, strict=True)))
+    return np.concatenate([one.matrices() if isinstance(one, SignedPermutations) else one for one in maps])
+
+
+def _map(table: dict[str, Any], side: str, size: int, counted: str = "") -> Generators:
+    """What one generator does to the observation or to the action, as a stack of one map."""
+
+    def entry(form: str, shape: tuple[int, ...], default: np.ndarray | None = None) -> np.ndarray:
         key = f"{side}_{form}"
-        values = as_numbers(table.get(key, default), default.ndim, f"{key} to be numbers in the shape {default.shape}")
-        if values.shape != default.shape:
-            have, need = (" × ".join(map(str, array.shape)) for array in (values, default))
+        values = as_numbers(table.get(key, default), len(shape), f"{key} to be numbers in the shape {shape}")
+        if values.shape != shape:
+            have, need = (" × ".join(map(str, sizes)) for sizes in (values.shape, shape))
             raise InputError(f"{key} has {have} entries, but the environment needs {need}{counted}.")
         return values
 
     if f"{side}_matrix" in table:
         if both := table.keys() & {f"{side}_permutation", f"{side}_signs"}:
             raise InputError(f"{side}_matrix cannot be combined with {min(both)}. Put both in the matrix.")
-        matrix = entry("matrix", np.eye(size))
+        matrix = as_generators([entry("matrix", (size, size))])
         try:
-            Group.from_matrices([matrix])
+            Group.from_matrices(matrix)
         except InputError as error:
             raise InputError(f"no power of {side}_matrix is the identity. {error}") from None
         return matrix
-    permutation, signs = entry("permutation", np.arange(size)), entry("signs", np.ones(size))
+    permutation, signs = entry("permutation", (size,), np.arange(size)), entry("signs", (size,), np.ones(size))
     require_permutation(f"{side}_permutation", permutation)
     if (np.abs(signs) != 1).any():
         raise InputError(f"{side}_signs has {signs[np.abs(signs) != 1][0]:g}. Each sign is 1 or -1.")
-    return signs[:, None] * np.eye(size)[permutation.astype(int)]
+    return SignedPermutations(permutation[None].astype(np.intp), signs[None])

@@ -9,6 +9,8 @@ from typing import Any
 
 import flax.linen as nn
 
+from equijax.algebra.arrays import Generators, SignedPermutations, as_generators
+from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError
 from equijax.experiments.folders import read_json
@@ -49,20 +51,25 @@ def record_of_network(
         "obs_shape": obs_shape,
         "obs_classes": obs_classes,
         "action_space": _record_of_space(space),
-        "symmetry": symmetry and symmetry.to_generators(),
+        "symmetry": symmetry and _record_of_symmetry(symmetry),
     }
     return json.loads(json.dumps(record))
 
 
 def network_from_record(record: dict[str, Any]) -> nn.Module:
     config = NetworkConfig(**{name: hashable(value) for name, value in record["settings"].items()})
-    symmetry = record["symmetry"] and Symmetry.from_generators(**record["symmetry"])
+    symmetry = record["symmetry"] and _symmetry_from_record(record["symmetry"])
     space = space_from_record(record["action_space"])
     return build_network(config, symmetry, space, tuple(record["obs_shape"]), record["obs_classes"])
 
 
 def require_same_network(path: Path, record: dict[str, Any]) -> None:
     saved = read_json(path)
+    if saved.get("symmetry"):  # formats 1 and 2 hold matrices, also for permutations
+        saved["symmetry"] = {
+            name: entry if name == "shape" else _record_of_maps(_maps_from_record(entry))
+            for name, entry in saved["symmetry"].items()
+        }
     if differing := [name for name in record if not matches(record[name], saved.get(name))]:
         what = {"settings": "network"}.get(differing[0], differing[0])
         raise InputError(
@@ -81,6 +88,29 @@ def space_from_record(record: dict[str, Any]) -> ActionSpace:
 
 def _own_part(config: NetworkConfig) -> NetworkConfig:
     return NetworkConfig(**{field.name: getattr(config, field.name) for field in dataclasses.fields(NetworkConfig)})
+
+
+def _record_of_symmetry(symmetry: Symmetry) -> dict[str, Any]:
+    reps, shape = {"obs": channels_of(symmetry.obs), "action": symmetry.action}, {}
+    if isinstance(symmetry.obs, ImageRep):
+        reps["plane"], shape = symmetry.obs.plane, {"shape": symmetry.obs.shape}
+    return {name: _record_of_maps(rep.steps or rep.generators) for name, rep in reps.items()} | shape
+
+
+def _symmetry_from_record(record: dict[str, Any]) -> Symmetry:
+    sides = {name: _maps_from_record(entry) for name, entry in record.items() if name != "shape"}
+    return Symmetry.from_generators(**sides, shape=record.get("shape"))
+
+
+def _record_of_maps(maps: Generators) -> Any:
+    """A table of `permutations` and `signs`, or else a list of matrices."""
+    if isinstance(maps, SignedPermutations):
+        return {name: array.tolist() for name, array in maps._asdict().items()}
+    return maps.tolist()
+
+
+def _maps_from_record(entry: Any) -> Generators:
+    return as_generators(SignedPermutations(**entry) if isinstance(entry, dict) else entry)
 
 
 def _record_of_space(space: ActionSpace) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.algebra.arrays import require_size
 from equijax.algebra.basis import Basis, Link
 from equijax.algebra.fourier import vectors_in_bands
 from equijax.algebra.symmetrizer import Orbits, written_out
@@ -76,6 +77,10 @@ def _look_up(basis: Basis, number: int, coefficients: jax.Array) -> jax.Array:
 def _rows_and_values(basis: Basis, number: int) -> tuple[np.ndarray, np.ndarray]:
     """Both (rep_in.dim, block dim): each weight's row in an output part's table of coefficients, and its factor."""
     links, (block, copies) = basis.links[number], basis.rep_out.parts[number]
+    remedy = "Use fewer features or channels, or a smaller group."
+    require_size(
+        "The weights from a layer's input to one block of its output", basis.rep_in.dim, block.dim, remedy=remedy
+    )
     rows, values = np.zeros((basis.rep_in.dim, block.dim), np.int32), np.zeros((basis.rep_in.dim, block.dim))
     for link, (_, features) in zip(links, basis.rep_in.parts, strict=True):
         if isinstance(link.vectors, Orbits) and len(link.vectors):

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.algebra.blocks import Block
 from equijax.algebra.representations import Rep
 from equijax.functional.planes import take
 
@@ -66,10 +67,17 @@ def _average_blocks(rep: Rep | None, values: jax.Array, over_group: bool = False
         return values
     parts = []
     for block, features in rep.parts:
-        order = block.group.order
-        average = (
-            block.weighted_sum(np.full(order, 1 / order)) if over_group else np.full((block.dim,) * 2, 1 / block.dim)
-        )
-        copies = take(values, features.ravel()).reshape(len(features), 1, block.dim)
-        parts.append((copies * jnp.asarray(average[None], values.dtype)).sum(axis=-1).ravel())
+        copies = take(values, features.ravel()).reshape(features.shape)
+        if over_group and not block.steps:
+            average = jnp.asarray(block.matrices.mean(axis=0)[None], values.dtype)
+            parts.append((copies[:, None] * average).sum(axis=-1).ravel())
+        else:
+            signs = jnp.asarray(_invariant_signs(block) if over_group else np.ones(block.dim), values.dtype)[None]
+            parts.append((signs * (signs / block.dim * copies).sum(axis=-1, keepdims=True)).ravel())
     return take(jnp.concatenate(parts), rep.feature_order)
+
+
+def _invariant_signs(block: Block) -> np.ndarray:
+    """(dim,): for signed permutations, the one vector of ±1 that every element fixes, or zeros if there is none."""
+    assert block.moves is not None
+    return np.sign(np.bincount(block.moves.permutations[:, 0], block.moves.signs[:, 0], block.dim))
