@@ -22,9 +22,9 @@ class NumpyPolicy:
     def __init__(self, path: Any) -> None:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
-            if metadata.get("equijax_export") != "1" or "policy" not in metadata:
+            if metadata.get("equijax_export") not in ("1", "2") or "policy" not in metadata:
                 raise ValueError(
-                    f"{path} holds no policy in export format 1. Use the reader that came with its writer."
+                    f"{path} holds no policy in export format 1 or 2. Use the reader that came with its writer."
                 )
             self.settings = json.loads(metadata["policy"])
             self.arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -34,12 +34,17 @@ class NumpyPolicy:
         leading = obs.shape[: obs.ndim - len(settings["obs_shape"])]
         if list(obs.shape[len(leading) :]) != settings["obs_shape"]:
             raise ValueError(f"Expected observations whose shape ends in {settings['obs_shape']}, got {obs.shape}.")
-        x = np.eye(settings["obs_classes"])[obs] if settings["obs_classes"] else obs.astype(float)
+        x = obs.astype(float)
+        if classes := settings["obs_classes"]:
+            x = (obs[..., None] == np.arange(classes)).astype(float)
+            if not x.any(axis=-1).all():
+                raise ValueError(f"Expected observations that are whole numbers from 0 to {classes - 1}.")
         x = x.reshape(-1, *settings["input_shape"])
         if "normalizer.mean" in arrays:
             bound = arrays["normalizer.bound"]
             x = np.clip((x - arrays["normalizer.mean"]) * arrays["normalizer.scale"], -bound, bound)
-        outputs = self._averaged(x) if "group.obs" in arrays else self._outputs(x)
+        elements = arrays.get("group.obs", arrays.get("group.obs.signs"))
+        outputs = self._outputs(x) if elements is None else self._averaged(x, len(elements))
         return {name: y.reshape((*leading, *y.shape[1:])) for name, y in outputs.items()}
 
     def act(self, obs: Any, random: np.random.Generator) -> np.ndarray:
@@ -73,20 +78,24 @@ class NumpyPolicy:
             std = np.exp(raw.clip(-20, 2)) if settings["std"] == "state" else unit * (np.logaddexp(raw, 0) + 1e-6)
         return {"value": value, "mean": mean, "std": std}
 
-    def _averaged(self, x: np.ndarray) -> dict[str, np.ndarray]:
+    def _averaged(self, x: np.ndarray, order: int) -> dict[str, np.ndarray]:
         """The mean over the group of the outputs for each transformed input, transformed back."""
         arrays, terms = self.arrays, []
-        for g, matrix in enumerate(arrays["group.obs"]):
-            moved = x @ matrix.T
+        back = {"probs": "group.action_inverse", "mean": "group.action_inverse", "std": "group.std_inverse"}
+        for g in range(order):
+            moved = self._move("group.obs", g, x)
             if "group.plane" in arrays:
                 plane = arrays["group.plane"][g].astype(int)
                 moved = (moved.swapaxes(1, 2) if plane[0, 1] else moved)[:, :: plane[0].sum(), :: plane[1].sum()]
-            back = {
-                name: arrays[f"group.{'std' if name == 'std' else 'action'}_inverse"][g]
-                for name in ("probs", "mean", "std")
-            }
-            terms.append({name: y @ back[name].T if name in back else y for name, y in self._outputs(moved).items()})
+            outputs = self._outputs(moved)
+            terms.append({name: self._move(back[name], g, y) if name in back else y for name, y in outputs.items()})
         return {name: np.mean([term[name] for term in terms], axis=0) for name in terms[0]}
+
+    def _move(self, name: str, g: int, x: np.ndarray) -> np.ndarray:
+        """Apply element g's matrix, or its permutation and signs, to the last axis."""
+        if name in self.arrays:
+            return x @ self.arrays[name][g].T
+        return x[..., self.arrays[f"{name}.permutations"][g]] * self.arrays[f"{name}.signs"][g]
 
     def _tower(self, name: str, x: np.ndarray) -> np.ndarray:
         activation, pool = ACTIVATIONS[self.settings["activation"]], self.settings["pool"]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from equijax.algebra.arrays import SignedPermutations
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import plain
 from equijax.errors import InputError
@@ -12,9 +13,9 @@ from equijax.functional.statistics import Moments, standardizer
 from equijax.names import STATISTICS
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
-from equijax.policies.heads import deviation_rep
+from equijax.policies.heads import LOG_STD_PARAMETER_RANGE, deviation_rep
 from equijax.policies.towers import convolutions
-from equijax.policies.transforms import deviation_matrices
+from equijax.policies.transforms import deviation_maps, element_maps
 from equijax.ppo.policy import Policy
 from equijax.spaces import Box
 
@@ -54,11 +55,14 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
         settings["action_shape"] = network.action_space.shape
     if network.kind == "averaged" and network.symmetry:
         action = network.symmetry.action
-        arrays["group"] = {
-            "obs": channels_of(rep_obs).matrices,
-            "action_inverse": action.matrices[action.group.inverses],
-            "std_inverse": deviation_matrices(action),
+        maps = {
+            "obs": element_maps(channels_of(rep_obs)),
+            "action_inverse": element_maps(action, inverse=True),
+            "std_inverse": deviation_maps(action),
             **({"plane": rep_obs.plane.matrices} if isinstance(rep_obs, ImageRep) else {}),
+        }
+        arrays["group"] = {
+            name: own._asdict() if isinstance(own, SignedPermutations) else own for name, own in maps.items()
         }
     return arrays, settings
 
@@ -70,7 +74,7 @@ def _add_gaussian(arrays: dict[str, Any], network: ActorCritic) -> None:
     rep_action = symmetry.action if symmetry else plain(box.dim)
     rep, feature_of_axis = deviation_rep(rep_action)
     if network.std == "parameter":
-        head["log_std"] = head["log_std"][rep.block_numbers[feature_of_axis]]
+        head["log_std"] = np.clip(head["log_std"], *LOG_STD_PARAMETER_RANGE)[rep.block_numbers[feature_of_axis]]
     else:
         head["std"] = {name: array[..., feature_of_axis] for name, array in head["std"].items()}
     head |= network.action_head(rep_action, rep_action, parent=None).constants()._asdict()

@@ -25,6 +25,9 @@ from equijax.policies.linear import dense
 from equijax.spaces import Box, Discrete, describe_space
 
 LOG_STD_RANGE = (-20.0, 2.0)
+"""Of a deviation that comes from the state, in the units of the samples."""
+LOG_STD_PARAMETER_RANGE = (-20.0, 20.0)
+"""Of a learned deviation, in half-widths of the box. Far beyond it, log-probabilities overflow float32."""
 
 
 class _ActionHead(Module):
@@ -137,13 +140,13 @@ class GaussianHead(_ActionHead):
         rep, feature_of_axis = deviation_rep(self.rep_action or plain(box.dim))
         if self.std == "parameter":
             learned = self.param("log_std", nn.initializers.constant(math.log(self.initial_std)), (rep.num_blocks,))
-            std = jnp.exp(take(learned, rep.block_numbers[feature_of_axis]))
-            return gaussian(mean, std * per_axis(unit, std))
+            std = jnp.exp(take(jnp.clip(learned, *LOG_STD_PARAMETER_RANGE), rep.block_numbers[feature_of_axis]))
+            return gaussian(mean, std * per_axis(unit, std), self.squash)
         raw = take(self._linear("std", x, rep), feature_of_axis)
         raw = raw + per_axis(offset, raw)
         if self.std == "state":
-            return gaussian(mean, jnp.exp(jnp.clip(raw, *LOG_STD_RANGE)))
-        return gaussian(mean, (jax.nn.softplus(raw) + 1e-6) * per_axis(unit, raw))
+            return gaussian(mean, jnp.exp(jnp.clip(raw, *LOG_STD_RANGE)), self.squash)
+        return gaussian(mean, (jax.nn.softplus(raw) + 1e-6) * per_axis(unit, raw), self.squash)
 
 
 class ValueHead(nn.Module):
@@ -159,9 +162,20 @@ class ValueHead(nn.Module):
         return to_array(scalar, dense("value", self.rep_in, scalar, x, self.space, self.kernel_init))[..., 0]
 
 
-def gaussian(mean: jax.Array, std: jax.Array) -> distrax.Independent:
-    """A diagonal Gaussian that can leave jit, vmap and scan. Without the broadcast, vmap would garble it."""
-    return distrax.Independent(distrax.Normal(mean, jnp.broadcast_to(std, mean.shape)), 1)
+def gaussian(mean: jax.Array, std: jax.Array, squashed: bool = False) -> distrax.Independent:
+    """A diagonal Gaussian that can leave jit, vmap and scan. Without the broadcast, vmap would garble it.
+
+    `squashed` marks one whose samples will pass through tanh, and so are in half-widths of the box already.
+    """
+    distribution = distrax.Independent(distrax.Normal(mean, jnp.broadcast_to(std, mean.shape)), 1)
+    if squashed:
+        distribution.squashed = True  # distrax keeps plain attributes through JAX's transformations
+    return distribution
+
+
+def is_squashed(distribution: distrax.Distribution) -> bool:
+    """Whether `gaussian` marked this distribution as one whose samples will pass through tanh."""
+    return getattr(distribution, "squashed", False)
 
 
 @cache
@@ -173,13 +187,17 @@ def deviation_rep(rep_action: Rep) -> tuple[Rep, np.ndarray]:
     reps: list[Rep] = []
     group, feature_of_axis = rep_action.group, np.empty(rep_action.dim, int)
     for block, features in rep_action.parts:
-        if not np.allclose(block.generators @ block.generators.swapaxes(1, 2), np.eye(block.dim), atol=1e-9):
+        if not (block.steps or _orthogonal(block.generators)):
             raise InputError(
                 f"The symmetry stretches or shears the action's axes {features[0].tolist()}, so no diagonal Gaussian "
                 "is equivariant. Rescale the actions so that its matrices are orthogonal."
             )
-        one = Rep.from_generators(group, np.abs(block.generators)) if block.steps else trivial(group)
+        one = Rep.from_permutations(group, block.steps.permutations) if block.steps else trivial(group)
         start = sum(rep.dim for rep in reps)
         feature_of_axis[features] = start + np.arange(len(features) * one.dim).reshape(len(features), -1)
         reps.append(len(features) * one)
     return sum(reps[1:], reps[0]), frozen(feature_of_axis)
+
+
+def _orthogonal(matrices: np.ndarray) -> bool:
+    return np.allclose(matrices @ matrices.swapaxes(1, 2), np.eye(matrices.shape[1]), atol=1e-9)

@@ -14,6 +14,7 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice
 from equijax.policies.config import Copies
+from equijax.policies.heads import is_squashed
 from equijax.policies.transforms import aligned, orbit, orbit_of_samples, parameters_of
 from equijax.spaces import Discrete, describe_space
 
@@ -46,7 +47,8 @@ def augmentation(symmetry: Symmetry, action_space: Any, copies: Copies = "all") 
 def mirror_loss(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunction, jax.Array], jax.Array]:
     """`(policy, obs) -> loss`: the mean squared difference between π(g·obs) and g·π(obs).
 
-    It compares probabilities, or means and deviations in half-widths of the box.
+    It compares probabilities, or means and deviations in half-widths of the box. Those of a squashed
+    `GaussianHead` are compared before the tanh, where they have the same units.
     """
     differences = _differences(symmetry, action_space)
     return lambda policy, obs: jnp.mean(differences(policy, obs) ** 2)
@@ -65,11 +67,23 @@ def _differences(symmetry: Symmetry, action_space: Any) -> Callable[[PolicyFunct
     def differences(policy: PolicyFunction, obs: jax.Array) -> jax.Array:
         """(order − 1, batch, parameters); the identity's zeros only if there is no other element."""
         # A network is only promised one batch axis.
-        flat = parameters_of(policy(jax.lax.collapse(_orbit_of_obs(symmetry, obs), 0, 2)))
-        parameters = aligned(symmetry.action, flat.reshape(-1, len(obs), flat.shape[-1]))
+        distribution = policy(jax.lax.collapse(_orbit_of_obs(symmetry, obs), 0, 2))
+        if isinstance(space, Discrete) != isinstance(distribution, distrax.Categorical):
+            raise InputError(
+                "symmetry_error and the mirror loss need a distrax.Categorical for discrete actions, and real samples "
+                f"for a Box. The network gives a {type(distribution).__name__} for a {type(space).__name__} space."
+            )
+        parameters, copies = parameters_of(distribution, batch_axes=1), symmetry.group.order
+        each = space.dim if isinstance(space, Discrete) else 2 * space.dim
+        if parameters.size != copies * len(obs) * each:
+            raise InputError(
+                f"The network's distribution does not fit the symmetry's {space.dim} actions or action axes. "
+                "Build it for env.action_space(params)."
+            )
+        parameters = aligned(symmetry.action, parameters.reshape(copies, len(obs), each))
         if isinstance(space, Discrete):
             parameters = jnp.exp(parameters)
-        else:
+        elif not is_squashed(distribution):
             parameters = parameters / per_axis(np.tile(space.radius, 2), parameters)
         return parameters[min(1, len(parameters) - 1) :] - parameters[:1]
 

@@ -5,51 +5,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.algebra.arrays import Generators, SignedPermutations
 from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep
-from equijax.policies.heads import gaussian
+from equijax.errors import InputError
+from equijax.policies.heads import gaussian, is_squashed
 from equijax.spaces import ActionSpace, Discrete
 
-
-def transformed(rep: Rep, x: jax.Array, inverse: bool = False) -> jax.Array:
-    """Apply element g, or its inverse, to row g of (order, ..., rep.dim)."""
-    return _multiply(rep.matrices[rep.group.inverses] if inverse else rep.matrices, x)
+_FEW_FEATURES = 16
+"""Up to this many, permutations are applied as matrices, whose gradient is a product and not a scatter."""
 
 
-def orbit(rep: Rep | ImageRep, x: jax.Array) -> jax.Array:
-    """Every transform of features or images, along a new first axis, the identity first."""
-    if isinstance(rep, ImageRep):
-        return jnp.stack([rep.act(g, x) for g in range(rep.group.order)])
-    return transformed(rep, jnp.broadcast_to(x, (rep.group.order, *x.shape)))
+def element_maps(rep: Rep, inverse: bool = False) -> Generators:
+    """The map of each element, or of its inverse: signed permutations where they are such, and otherwise matrices."""
+    elements = rep.group.inverses if inverse else slice(None)
+    return rep.moves.select(elements) if rep.moves else rep.matrices[elements]
 
 
-def orbit_of_samples(rep: Rep, space: ActionSpace, samples: jax.Array) -> jax.Array:
-    """Every transform of sampled actions, along a new first axis."""
-    if isinstance(space, Discrete):
-        return jnp.asarray(rep.matrices.argmax(axis=1), samples.dtype)[:, samples]
-    return orbit(rep, samples)
-
-
-def parameters_of(distribution: distrax.Distribution) -> jax.Array:
-    """Along the last axis: log-probabilities, or else means followed by standard deviations."""
-    if isinstance(distribution, distrax.Categorical):
-        return jnp.maximum(distribution.logits, -1e30)  # a masked action's −inf would spread NaN in a product
-    return jnp.concatenate([distribution.mean(), distribution.stddev()], axis=-1)
-
-
-def aligned(rep: Rep, parameters: jax.Array) -> jax.Array:
-    """From `parameters_of` π at an `orbit` of observations, those of each g⁻¹·π(g·obs).
-
-    Every row is the same if π is equivariant.
-    """
-    if parameters.shape[-1] == rep.dim:
-        return transformed(rep, parameters, inverse=True)
-    mean, std = jnp.split(parameters, 2, axis=-1)
-    return jnp.concatenate([transformed(rep, mean, inverse=True), _multiply(deviation_matrices(rep), std)], axis=-1)
-
-
-def deviation_matrices(rep: Rep) -> np.ndarray:
-    """(order, dim, dim): how each g⁻¹ moves deviations. They ignore signs, and are shared among axes that rotate."""
+def deviation_maps(rep: Rep) -> Generators:
+    """How each g⁻¹ moves deviations. They ignore signs, and are shared among axes that rotate."""
+    if rep.moves:
+        return SignedPermutations(rep.moves.permutations[rep.group.inverses], np.ones(rep.moves.signs.shape))
     spread = np.zeros_like(rep.matrices)
     for block, features in rep.parts:
         moves = np.abs(block.matrices[rep.group.inverses]) if block.steps else np.full((1, 1, 1), 1 / block.dim)
@@ -57,14 +33,82 @@ def deviation_matrices(rep: Rep) -> np.ndarray:
     return spread
 
 
+def orbit(rep: Rep | ImageRep, x: jax.Array) -> jax.Array:
+    """Every transform of features or images, along a new first axis, the identity first."""
+    if isinstance(rep, ImageRep):
+        return jnp.stack([rep.act(g, x) for g in range(rep.group.order)])
+    return _apply(element_maps(rep), jnp.broadcast_to(x, (rep.group.order, *x.shape)))
+
+
+def orbit_of_samples(rep: Rep, space: ActionSpace, samples: jax.Array) -> jax.Array:
+    """Every transform of sampled actions, along a new first axis."""
+    if isinstance(space, Discrete):
+        assert rep.moves is not None
+        destinations = jnp.asarray(rep.moves.permutations[rep.group.inverses], samples.dtype)
+        return jnp.take(destinations, samples, axis=1, mode="clip")
+    return orbit(rep, samples.reshape(-1, rep.dim)).reshape(-1, *samples.shape)
+
+
+def parameters_of(distribution: distrax.Distribution, batch_axes: int) -> jax.Array:
+    """After the batch's axes: log-probabilities, or else the flattened action's means followed by its deviations."""
+    if isinstance(distribution, distrax.Categorical):
+        return jnp.maximum(distribution.logits, -1e30)  # a masked action's −inf would spread NaN in a product
+    both = jnp.broadcast_arrays(*_mean_and_std(distribution))
+    return jax.lax.collapse(jnp.stack(both, axis=batch_axes), batch_axes)
+
+
+def aligned(rep: Rep, parameters: jax.Array) -> jax.Array:
+    """From `parameters_of` π at an `orbit` of observations, those of each g⁻¹·π(g·obs).
+
+    Every row is the same if π is equivariant.
+    """
+    back = element_maps(rep, inverse=True)
+    if parameters.shape[-1] == rep.dim:
+        return _apply(back, parameters)
+    mean, std = jnp.split(parameters, 2, axis=-1)
+    return jnp.concatenate([_apply(back, mean), _apply(deviation_maps(rep), std)], axis=-1)
+
+
 def average_over_group(rep: Rep, distribution: distrax.Distribution) -> distrax.Distribution:
     """An equivariant distribution: the mean of the aligned probabilities, or of the means and the deviations."""
-    parameters = aligned(rep, parameters_of(distribution))
+    parameters = aligned(rep, parameters_of(distribution, len(distribution.batch_shape)))
     if isinstance(distribution, distrax.Categorical):
         return distrax.Categorical(logits=jax.nn.logsumexp(parameters, axis=0))
-    return gaussian(*jnp.split(parameters.mean(axis=0), 2, axis=-1))
+    mean, std = jnp.split(parameters.mean(axis=0), 2, axis=-1)
+    return gaussian(mean, std, is_squashed(distribution))
 
 
-def _multiply(matrices: np.ndarray, x: jax.Array) -> jax.Array:
+def _mean_and_std(distribution: distrax.Distribution) -> tuple[jax.Array, jax.Array]:
+    """Through a bijector such as tanh they have no closed form, so the images of mean and mean ± std stand in."""
+    if isinstance(distribution, distrax.Independent):
+        return _mean_and_std(distribution.distribution)
+    if isinstance(distribution, distrax.Transformed) and _acts_on_each_axis(distribution.bijector):
+        (mean, std), forward = _mean_and_std(distribution.distribution), distribution.bijector.forward
+        return forward(mean), jnp.abs(forward(mean + std) - forward(mean - std)) / 2
+    try:
+        return distribution.mean(), distribution.stddev()
+    except NotImplementedError:
+        raise InputError(
+            "symmetry_error and the mirror loss compare means and deviations, which the network's "
+            f"{type(distribution).__name__} distribution lacks. End the network in a GaussianHead, or in bijectors "
+            "that act on each axis by itself."
+        ) from None
+
+
+def _acts_on_each_axis(bijector: distrax.Bijector) -> bool:
+    if isinstance(bijector, distrax.Block | distrax.Inverse):
+        return _acts_on_each_axis(bijector.bijector)
+    if isinstance(bijector, distrax.Chain):
+        return all(map(_acts_on_each_axis, bijector.bijectors))
+    return bijector.event_ndims_in == 0
+
+
+def _apply(maps: Generators, x: jax.Array) -> jax.Array:
+    """Apply map g to row g of (order, ..., dim)."""
+    if isinstance(maps, SignedPermutations) and x.shape[-1] > _FEW_FEATURES:
+        moved = jax.vmap(lambda row, indices: jnp.take(row, indices, axis=-1, mode="clip", unique_indices=True))
+        signs = np.expand_dims(maps.signs, tuple(range(1, x.ndim - 1)))
+        return moved(x, maps.permutations) * jnp.asarray(signs, x.dtype)
+    matrices = maps.matrices() if isinstance(maps, SignedPermutations) else maps
     # At a lower precision, even a permutation would round what it moves.
     return jnp.einsum("gij,g...j->g...i", jnp.asarray(matrices, x.dtype), x, precision="highest")

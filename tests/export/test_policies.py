@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from examples import C2, REFLECTION, SIGN, SWAP, normal, random_variables
 
 CARTPOLE, SNAKE, CATCH = (ej.symmetry_of(name) for name in ("CartPole-v1", "Snake-misc", "Catch-bsuite"))
 ARM = ej.Symmetry(REFLECTION + SIGN, SWAP + SIGN + ej.trivial(C2))
+REVERSED = ej.Rep.from_permutations(C2, [np.arange(20)[::-1]])
 BOX = Box(np.array([0, 0, -2, 1]), np.array([3, 3, 2, 2]), (4,))
 
 
@@ -21,6 +24,7 @@ BOX = Box(np.array([0, 0, -2, 1]), np.array([3, 3, 2, 2]), (4,))
         (ARM, BOX, (3,), {"mean": "tanh", "activation": "silu"}),
         (ARM, BOX, (3,), {"std": "state", "squash": True}),
         (ARM, BOX, (3,), {"std": "softplus", "kind": "averaged"}),
+        (ej.Symmetry(REVERSED + SIGN, REVERSED), Discrete(20), (21,), {"kind": "averaged"}),
         (SNAKE, Discrete(4), (10, 10, 3), {"kernels": (4,), "strides": (2,), "padding": "circular", "pool": "max"}),
         (SNAKE, Discrete(4), (10, 10, 3), {"kind": "averaged", "strides": (2,), "activation": "relu"}),
         (CATCH, Discrete(3), (10, 5), {"padding": "valid"}),
@@ -47,3 +51,11 @@ def test_numpy_gives_the_policys_outputs(tmp_path, symmetry, space, shape, optio
     if len(shape) < 2:
         theirs, _ = policy.act(many, jax.random.key(0))
         np.testing.assert_allclose(exported.act(many, np.random.default_rng(0)).mean(0), theirs.mean(0), atol=0.08)
+
+
+def test_a_file_of_version_1_gives_the_outputs_of_the_policy_that_wrote_it():
+    """An averaged network, whose group that version holds as matrices."""
+    outputs = NumpyPolicy(Path(__file__).with_name("version-1.safetensors"))([0.5, -1, 2])
+    expected = {"mean": [-0.31328246, -0.3883666], "std": [1.5974302, 0.63464224], "value": -0.2945922}
+    for name, values in expected.items():
+        np.testing.assert_allclose(outputs[name], values, atol=1e-6, err_msg=name)

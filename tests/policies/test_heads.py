@@ -118,6 +118,18 @@ def test_extreme_outputs_stay_finite(raw_log_std, log_std):
     np.testing.assert_allclose(np.log(std), log_std, rtol=1e-5)
 
 
+@pytest.mark.parametrize("log_std", [-110.0, 110.0])
+def test_an_extreme_learned_deviation_has_a_finite_log_probability_and_gradient(log_std):
+    head, x = ej.GaussianHead(unit_box()), jnp.ones((3, 1))
+    params = {"mean": {"kernel": jnp.zeros((1, 1)), "bias": jnp.zeros(1)}, "log_std": jnp.array([log_std])}
+
+    def loss(params):
+        distribution = head.apply({"params": params}, x)
+        return (distribution.log_prob(jnp.array([[0.0], [1e-3], [1.0]])) + distribution.entropy()).sum()
+
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(jax.jit(jax.value_and_grad(loss))(params)))
+
+
 def test_samples_are_reparameterised():
     actions = ActionMap(describe_space(UNBOUNDED))
     slopes = jax.jacobian(lambda mean: actions.act(gaussian(mean, jnp.ones(2)), KEY)[0])(jnp.zeros(2))
