@@ -89,8 +89,8 @@ class Conv(Affine):
         return arrange(matrix.reshape(*window.size, self.rep_in.dim, -1), window, x.shape, self._method(x)), bias
 
     def multiply(self, weights: tuple[jax.Array, list[jax.Array]], x: jax.Array) -> jax.Array:
-        kernel, bias = weights
-        return add_bias(convolve(x.astype(kernel.dtype), kernel, self.window(), self._method(x), self.precision), bias)
+        (kernel, bias), precision = weights, self.precision_for(self.rep_in.group)
+        return add_bias(convolve(x.astype(kernel.dtype), kernel, self.window(), self._method(x), precision), bias)
 
     def _method(self, x: Any) -> Method:
         return fastest_method(self.window(), x.shape, self.rep_out.dim) if self.method == "auto" else self.method

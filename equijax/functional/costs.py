@@ -25,8 +25,6 @@ _SORTING_A_FEATURE = 60
 _SHARE_LEFT_IN_PLANES = 0.4
 _ACCELERATOR_FACTOR = 16
 """An accelerator multiplies so fast that all else costs more, by about the ratio of their flops per byte."""
-_PASSES_AT_HIGHEST_PRECISION = 6
-"""The bands are multiplied in true float32, which a TPU builds from six products in bfloat16."""
 
 
 def count_rows(leading_shape: tuple[Any, ...]) -> int:
@@ -51,7 +49,7 @@ def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
     if largest == 1 or fourier_obstacle(basis):
         return False
     full = basis.rep_in.dim * basis.rep_out.dim
-    factor, passes = (1.0, 1) if jax.default_backend() == "cpu" else (_ACCELERATOR_FACTOR, _PASSES_AT_HIGHEST_PRECISION)
+    factor = 1.0 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
     factor *= _SHARE_LEFT_IN_PLANES if in_planes and largest <= MAX_UNROLLED else 1
     transforms = factor * rows * sum(_transforming(rep) for rep in reps)
     if transforms >= (rows + _EXPANDING_A_WEIGHT) * full:  # spares building the bands
@@ -64,7 +62,7 @@ def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
     banded = int(np.dot(widths_in, widths_out))
     launches = len(common.inputs) * len(common.outputs) * len(common.inputs[0].sizes)
     per_launch = 10_000 * largest if largest <= MAX_UNROLLED else 160_000
-    cost = transforms + factor * launches * per_launch + (passes * rows + _EXPANDING_A_WEIGHT + largest) * banded
+    cost = transforms + factor * launches * per_launch + (rows + _EXPANDING_A_WEIGHT + largest) * banded
     return cost < (rows + _EXPANDING_A_WEIGHT) * full
 
 

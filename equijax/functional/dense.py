@@ -126,10 +126,11 @@ class Dense(Affine):
 
     def multiply(self, weights: tuple[list[jax.Array], list[jax.Array]], x: Features) -> Features:
         (basis, bias_basis), (kernel, bias) = self.bases(), weights
+        precision = self.precision_for(self.rep_in.group)
         x = jax.tree.map(lambda array: array.astype([*kernel, *bias][0].dtype), x)
         if isinstance(x, list):
-            return in_bands(basis, kernel, bias_basis, bias, x, self.precision)
+            return in_bands(basis, kernel, bias_basis, bias, x, precision)
         if (method := self.method_for(x)) == "fourier":
             return to_array(self.rep_out, self.multiply(weights, to_planes(self.rep_in, x)))
-        y = add_bias(matmul(x, kernel[0], self.precision), bias)
+        y = add_bias(matmul(x, kernel[0], precision), bias)
         return y if method == "full" else from_positions(self.rep_out, y)

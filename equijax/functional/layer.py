@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from equijax.algebra.groups import Group
 from equijax.errors import InputError
 
 Params = Mapping[str, jax.Array]
@@ -65,7 +66,13 @@ class Numerics:
     """Of the computation and the output. By default, what the input and the parameters promote to."""
     param_dtype: Any = jnp.float32
     precision: Any = None
-    """Of matrix products, as in `jax.lax.dot`."""
+    """Of matrix products, as in `jax.lax.dot`. By default the highest, unless JAX's own default has been set."""
+
+    def precision_for(self, group: Group) -> Any:
+        """The precision of the products in a layer of that group."""
+        # Left to themselves, accelerators round the operands, which breaks the symmetry by up to 1 part in 200.
+        unspecified = self.precision is None and jax.default_matmul_precision.value is None
+        return "highest" if unspecified and group.order > 1 else self.precision
 
     def computed_in(self, x: Any, params: Params) -> Any:
         """The dtype of the computation, which is never an integer type."""

@@ -28,10 +28,7 @@ def add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
 def in_bands(
     basis: Basis, kernel: list[jax.Array], bias_basis: Basis, bias: list[jax.Array], x: Planes, precision: Any
 ) -> Planes:
-    """Apply a kernel and a bias, both from `expand_bands`. The default precision is the highest."""
-    # Accelerators round the operands of a product by default. That commutes with permuting features, as on the
-    # full path, but not with the rotations by which a group acts on its bands.
-    precision = "highest" if precision is None else precision
+    """Apply a kernel and a bias, both from `expand_bands`."""
     common, first = bands(basis), x[0][0] if isinstance(x[0], list) else x[0][..., 0]
     inputs = zip(*(_analyze(*pair) for pair in zip(common.inputs, x, strict=True)), strict=True)
     outputs = [

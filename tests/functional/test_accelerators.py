@@ -7,23 +7,26 @@ import pytest
 from jaxprs import intercepted
 
 import equijax as ej
-from equijax.functional import Dense
-from examples import D4, normal
+from equijax.functional import Conv, Dense
+from examples import D4, TURN_AND_FLIP, normal, random_params
 
 KEY = jax.random.key(0)
 MANTISSA_BITS = {"TF32": 10, "bfloat16": 7}
 
 
-def with_rounded_products(function, bits):
+def with_rounded_products(function, bits, default=None):
     """As on an accelerator, a product's operands are rounded unless it asks for the highest precision."""
 
     def round_operands(name, params, operands):
-        if name != "dot_general" or params["precision"] == (jax.lax.Precision.HIGHEST,) * 2:
+        if (
+            name not in ("dot_general", "conv_general_dilated")
+            or params["precision"] == (jax.lax.Precision.HIGHEST,) * 2
+        ):
             return operands
         return [jax.lax.reduce_precision(operand, 8, bits) for operand in operands]
 
     def run(x):
-        with jax.default_matmul_precision(None):  # the users' default, which the tests otherwise replace
+        with jax.default_matmul_precision(default):  # users have None, which the tests otherwise replace
             return intercepted(function, round_operands)(x)
 
     return jax.jit(run)
@@ -41,12 +44,23 @@ def two_layers(**options):
 def test_rounded_operands_keep_the_symmetry(method, number_format):
     function, rep = two_layers(method=method)
     rounded = with_rounded_products(function, MANTISSA_BITS[number_format])
-    assert ej.testing.equivariance_errors(rounded, rep, rep).max() < 1e-4
+    assert ej.testing.equivariance_errors(rounded, rep, rep, normal(1024, rep.dim)).max() < 1e-5
 
 
-def test_a_precision_that_the_user_asks_for_is_kept():
-    function, rep = two_layers(method="fourier", precision="default")
-    rounded = with_rounded_products(function, MANTISSA_BITS["bfloat16"])
+def test_rounded_operands_keep_the_symmetry_of_convolutions():
+    rep = 2 * ej.regular(D4)
+    layer, image = Conv(rep, rep, TURN_AND_FLIP, method="native"), ej.ImageRep(TURN_AND_FLIP, rep, (9, 9))
+    params = random_params(layer)
+    rounded = with_rounded_products(
+        lambda x: layer.forward(params, layer.forward(params, x)), MANTISSA_BITS["bfloat16"]
+    )
+    assert ej.testing.equivariance_errors(rounded, image, image).max() < 1e-5
+
+
+@pytest.mark.parametrize(("own", "default"), [("default", None), (None, "bfloat16")])
+def test_a_precision_that_the_user_asks_for_is_kept(own, default):
+    function, rep = two_layers(method="fourier", precision=own)
+    rounded = with_rounded_products(function, MANTISSA_BITS["bfloat16"], default)
     assert ej.testing.equivariance_errors(rounded, rep, rep).max() > 1e-3
 
 
