@@ -11,6 +11,7 @@ from gymnax.wrappers.purerl import LogWrapper
 
 import equijax as ej
 from equijax.envs.checker.check import Checker
+from equijax.envs.checker.programs import EnvPrograms
 from equijax.envs.symmetries import KNOWN
 from probes import DoubledRewards
 
@@ -19,7 +20,7 @@ MIRROR = ej.Symmetry.from_generators([-np.eye(2)], [-np.eye(1)])
 
 @functools.cache
 def checker_of(name):
-    return Checker(*gymnax.make(name))
+    return Checker(EnvPrograms(*gymnax.make(name)))
 
 
 def one_generator(obs, action):
@@ -62,16 +63,16 @@ def test_wrappers_are_checked_as_they_are():
     assert ej.check_symmetry(DoubledRewards(LogWrapper(env)), params, ej.symmetry_of("CartPole-v1"))
 
 
-def test_integer_state_needs_a_map():
+def test_integer_state_is_judged_with_and_without_a_map():
     checker = checker_of("Catch-bsuite")
     flip = one_generator(np.eye(50)[np.arange(50).reshape(10, 5)[:, ::-1].ravel()], np.eye(3)[::-1])
 
     def state_map(_, state):
         return state.replace(ball_x=4 - state.ball_x, paddle_x=4 - state.paddle_x)
 
-    assert checker.check(flip).verdict == "cannot tell" and "--state-map" in str(checker.check(flip))
-    assert checker.check(flip, state_map).verdict == "pass"
-    assert checker.check(one_generator(flip.obs.generators[0], np.eye(3)), state_map).verdict == "fail"
+    for given in (None, state_map):
+        assert checker.check(flip, given).verdict == "pass"
+        assert checker.check(one_generator(flip.obs.generators[0], np.eye(3)), given).verdict == "fail"
     with pytest.raises(ej.InputError, match="AttributeError"):
         checker.check(flip, lambda _, state: state.ball)
 
@@ -120,7 +121,7 @@ def slider_report(env, symmetry=MIRROR, **options):
             Slider(lambda key, state: jax.random.choice(key, jnp.array([-9.0, 0, 9]), p=jnp.array([1, 98, 1]) / 100)),
             "pass",
         ),
-        (Slider(lambda key, state: state.hidden, hidden=jax.random.normal), "cannot tell"),
+        (Slider(lambda key, state: state.hidden, hidden=jax.random.normal), "pass"),
         (Slider(lambda key, state: state.hidden, hidden=lambda key: 1), "cannot tell"),
         (Slider(blur=0.1), "cannot tell"),
         (Slider(lambda key, state: jnp.sin(np.pi * state.time / 4)), "cannot tell"),
@@ -156,7 +157,7 @@ def test_a_state_map_decides_hidden_state_and_noisy_observations():
         (Slider(reward=lambda x: 1.0 * (x > 2.5)), "reward"),
         (Slider(reward=lambda x: 0.01 * x - 1000 * (jnp.abs(x) > 3)), "reward"),
         (Slider(ends=lambda x: (x > 3) | (x < -2.5)), "termination"),
-        (Slider(lambda key, state: state.hidden, hidden=jax.random.normal, reward=lambda x: x), None),
+        (Slider(lambda key, state: state.hidden, hidden=jax.random.normal, reward=lambda x: x), "reward"),
     ],
     ids=[
         "1% bias",
@@ -170,7 +171,7 @@ def test_a_state_map_decides_hidden_state_and_noisy_observations():
 )
 def test_a_broken_symmetry_is_blamed_on_its_cause(env, blamed):
     (finding,) = slider_report(env).findings
-    assert (finding.verdict, blamed in finding.disagreeing) == (("fail", True) if blamed else ("cannot tell", False))
+    assert finding.verdict == "fail" and blamed in finding.disagreeing
 
 
 def test_a_small_time_step_hides_nothing():
@@ -206,4 +207,4 @@ def test_a_reward_that_is_not_finite_is_named():
 
 def test_an_index_is_checked_one_hot():
     transpose = one_generator(np.eye(16)[np.arange(16).reshape(4, 4).T.ravel()], np.eye(4)[::-1])
-    assert checker_of("FrozenLake-misc").check(transpose).verdict == "cannot tell"
+    assert checker_of("FrozenLake-misc").check(transpose).verdict == "fail"  # its holes lie unevenly

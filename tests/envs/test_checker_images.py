@@ -3,6 +3,7 @@ import pytest
 
 import equijax as ej
 from equijax.envs.checker.check import Checker
+from equijax.envs.checker.programs import EnvPrograms
 
 FLIP = [[[1, 0], [0, -1]]]
 
@@ -11,7 +12,7 @@ FLIP = [[[1, 0], [0, -1]]]
     "name", ["PredatorPrey-v0", "Catch-bsuite", "Snake-misc", "Breakout-MinAtar", "Asterix-MinAtar"]
 )
 def test_a_known_symmetry_passes_and_fails_without_its_action_map(name):
-    checker, true = Checker(*ej.make_env(name)), ej.symmetry_of(name, full=True)
+    checker, true = Checker(EnvPrograms(*ej.make_env(name))), ej.symmetry_of(name, full=True)
     report = checker.check(true, ej.state_map_of(name, true))
     assert report and not true.approximate, str(report)
     given = true.to_generators()
@@ -23,7 +24,7 @@ def test_a_known_symmetry_passes_and_fails_without_its_action_map(name):
 
 def test_space_invaders_is_approximate_and_needs_its_channel_swap():
     name = "SpaceInvaders-MinAtar"
-    checker, true = Checker(*ej.make_env(name)), ej.symmetry_of(name)
+    checker, true = Checker(EnvPrograms(*ej.make_env(name))), ej.symmetry_of(name)
     ours = checker.check(true, ej.state_map_of(name, true))
     assert true.approximate and all(pixel.endswith(", 5)") for pixel in ours.findings[0].disagreeing)  # aliens' bullets
     unswapped = ej.Symmetry.from_generators([np.eye(6)], true.action.generators, plane=FLIP, shape=(10, 10))

@@ -2,13 +2,10 @@
 
 import dataclasses
 import re
-import textwrap
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-
-from equijax.envs.symmetry_file import table_text
 
 Verdict = Literal["pass", "fail", "cannot tell"]
 
@@ -20,9 +17,12 @@ class Coverage:
     """The transitions that were compared. A check says nothing about states far from these."""
 
     samples: int
+    """The transitions that were compared for every generator."""
     steps: int
     episodes: int
     terminations: int
+    rarest_event: int
+    """A one-sided event that comes less often than once in this many steps could have been missed."""
     low: tuple[float, ...]
     """The least value of each feature."""
     high: tuple[float, ...]
@@ -34,9 +34,9 @@ class Coverage:
         if len(spans) > _LISTED:
             spans = [f"{len(spans)} features from {min(self.low):.3g} to {max(self.high):.3g}"]
         return (
-            f"Covered: {self.samples:,} transitions, {self.terminations:,} of them terminal, from {self.steps:,} "
-            f"random steps in {self.episodes:,} episodes; {', '.join(spans)}. "
-            "States that random actions never reach are unchecked."
+            f"Covered: {self.samples:,} of {self.steps:,} random steps, from {self.episodes:,} episodes with "
+            f"{self.terminations:,} terminations; {', '.join(spans)}. An event rarer than 1 in "
+            f"{self.rarest_event:,} steps could have been missed, and so could states that random actions never reach."
         )
 
 
@@ -51,6 +51,8 @@ class Finding:
     """Any of `feature N`, or for images `pixel (row, column, channel)`, and `reward` and `termination`."""
     suggestion: dict[str, list[int]] | None = None
     """A generator that passes in this one's place, with the keys of a symmetry file."""
+    compared: int = 0
+    """How many transitions were compared with their mirror images."""
 
     def in_pixels(self, shape: tuple[int, int, int]) -> "Finding":
         """With each feature named by its place in an image of that shape."""
@@ -65,7 +67,8 @@ class Finding:
     def __str__(self) -> str:
         lines = [f"Generator {self.generator}: {self.verdict}: {self.reason}."]
         if self.suggestion:
-            lines += ["  This one passes in its place:", textwrap.indent(table_text(self.suggestion).strip(), "    ")]
+            lines += ["  This one passes in its place:", "    [[generator]]"]
+            lines += [f"    {key} = {values}" for key, values in self.suggestion.items()]
         return "\n".join(lines)
 
 
@@ -89,4 +92,5 @@ class Report:
 
 
 def listed(names: list[str] | tuple[str, ...]) -> str:
-    return ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+    first = ", ".join(names[:_LISTED])
+    return f"{first} and {len(names) - _LISTED} more" if len(names) > _LISTED else first

@@ -2,42 +2,56 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
-from equijax.envs.checker.bench import SAMPLES
 from equijax.envs.checker.comparison import Comparison, Pairs
-from equijax.envs.checker.finder import Finder
-from equijax.envs.symmetry_file import generator_table
+from equijax.envs.checker.solver import StateSolver
 from equijax.spaces import ActionSpace, Discrete
 
-Generator = tuple[np.ndarray, np.ndarray]
-"""An observation matrix and an action matrix."""
+Generator = tuple[Any, Any]
+"""An observation matrix and an action matrix, dense or sparse."""
 
 _MAX_FEATURES = 32
 _MAX_CANDIDATES = 1024
-_ROWS_EACH = 32
+_AT_ONCE = 64
+_ROWS_EACH = 8
 
 
-def promising_variants(generator: Generator, finder: Finder, comparison: Comparison) -> Iterator[Generator]:
+def promising_variants(generator: Generator, solver: StateSolver, comparison: Comparison) -> Iterator[Generator]:
     """The variants that agree on a few transitions, nearest first. Each still needs the whole check."""
-    bench = finder.bench
-    if len(generator[0]) > _MAX_FEATURES or not all(signed_permutations(matrix[None]) for matrix in generator):
+    played, rows = solver.played, np.arange(_ROWS_EACH)
+    if max(matrix.shape[0] for matrix in generator) > _MAX_FEATURES:
         return
-    variants = itertools.islice(_variants(generator, bench.space), _MAX_CANDIDATES)
-    rows, width = np.arange(_ROWS_EACH), SAMPLES // _ROWS_EACH
-    while batch := list(itertools.islice(variants, width)):
-        padded = (batch * width)[:width]
-        targets = np.vstack([bench.obs[rows] @ obs.T for obs, _ in padded])
-        actions = np.vstack([bench.actions[rows] @ action.T for _, action in padded])
-        states = finder.find(np.tile(bench.states[rows], (width, 1)), targets)
-        found = finder.shows(states, targets).all(axis=1).reshape(width, -1)
-        outcomes = np.split(bench.step(states, actions, np.tile(comparison.keys[rows], (width, 1))), width)
-        for variant, usable, actual in zip(batch, found, outcomes, strict=False):
-            wrong = comparison.mismatches(Pairs(rows, states, actions, variant[0]), actual)
-            if usable.mean() > 0.8 and not wrong[usable][:, ~comparison.is_random].any():
-                yield variant
+    dense = (generator[0].toarray(), generator[1].toarray())
+    if not all(signed_permutations(matrix) for matrix in dense):
+        return
+    again = played.programs.step(played.states[:256], played.actions[:256], played.fresh_keys(256))
+    repeatable = (again[rows] == played.outcomes[rows]) & ((again == played.outcomes[:256]).mean(axis=0) > 0.9)
+    variants = itertools.islice(_variants(dense, played.programs.space), _MAX_CANDIDATES)
+    while batch := list(itertools.islice(variants, _AT_ONCE)):
+        targets = np.vstack([played.obs[rows] @ obs.T for obs, _ in batch], dtype=np.float32)
+        states, _ = solver.find(np.tile(played.states[rows], (len(batch), 1)), targets, len(targets))
+        found = solver.shows(states, targets).reshape(len(batch), -1)
+        for (obs, action), own, usable in zip(batch, np.split(states, len(batch)), found, strict=True):
+            if usable.mean() > 0.7:
+                wrong = np.abs(comparison.excess(Pairs(rows, own, played.actions[rows] @ action.T, obs))) > 1
+                if not (wrong & repeatable)[usable].any():
+                    yield obs, action
+
+
+def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[int]]:
+    """Two signed permutations with the keys of a symmetry file. The identity is an empty table."""
+    table = {}
+    for side, matrix in (("obs", obs_matrix), ("action", action_matrix)):
+        permutation, signs = np.abs(matrix).argmax(axis=1), matrix.sum(axis=1)
+        if (permutation != np.arange(len(matrix))).any():
+            table[f"{side}_permutation"] = permutation.tolist()
+        if (signs < 0).any():
+            table[f"{side}_signs"] = signs.astype(int).tolist()
+    return table
 
 
 def _variants(generator: Generator, space: ActionSpace) -> Iterator[Generator]:
