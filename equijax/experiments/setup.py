@@ -88,6 +88,5 @@ def _try_one_update(name: str, ppo: PPO) -> None:
     except Exception as error:
         raise InputError(
             f"Training {name} failed with {describe_exception(error)}. "
-            "It must map a batch of observations to a distrax distribution and a value. To measure its symmetry, "
-            "the distribution must be a Categorical, or have a mean() and a stddev() with one axis of actions."
+            "It must map a batch of observations to a distrax distribution and a value."
         ) from error

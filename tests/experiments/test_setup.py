@@ -41,19 +41,19 @@ def test_64_bit_mode_gets_one_message():
         set_up(resolve(env="Acrobot-v1"))
 
 
-class Shifted(nn.Module):
+class Mixed(nn.Module):
     """Its distribution has an entropy, but no stddev for the symmetry error."""
 
     @nn.compact
     def __call__(self, obs):
         normal = distrax.Independent(distrax.Normal(nn.Dense(1)(obs), np.ones((len(obs), 1), np.float32)), 1)
-        return distrax.Transformed(normal, distrax.Block(distrax.Shift(1.0), 1)), obs[:, 0]
+        return distrax.Transformed(normal, distrax.TriangularLinear(np.eye(1, dtype=np.float32))), obs[:, 0]
 
 
 def test_a_network_whose_symmetry_cannot_be_measured_gets_one_message(monkeypatch):
-    monkeypatch.setitem(sys.modules, "shifted", types.SimpleNamespace(make=lambda: Shifted()))
-    with pytest.raises(ej.InputError, match=r"stddev\(\)"):
-        set_up(resolve(env="Pendulum-v1", network="shifted:make"))
+    monkeypatch.setitem(sys.modules, "mixed", types.SimpleNamespace(make=lambda: Mixed()))
+    with pytest.raises(ej.InputError, match="means and deviations"):
+        set_up(resolve(env="Pendulum-v1", network="mixed:make"))
 
 
 @pytest.mark.parametrize(("network", "message"), [("equivariant", "the limit is 2,147,483,647"), ("mlp", "GiB")])
