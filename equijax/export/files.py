@@ -15,7 +15,7 @@ from equijax.export.policies import plain_policy
 from equijax.files import expand_home, require_free, write_output
 from equijax.ppo.policy import Policy
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 
 
 def export_weights(path: str | os.PathLike[str], model: Any, *args: Any, **kwargs: Any) -> None:

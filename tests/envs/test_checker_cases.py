@@ -11,7 +11,7 @@ from commands import python
 from equijax.envs.checker.check import Checker
 from equijax.envs.checker.programs import EnvPrograms
 from equijax.envs.checker.transitions import rarest_first
-from equijax.envs.checker.two_sample import LEAST_OCCURRENCES, SIGNIFICANT, evidence
+from equijax.envs.checker.two_sample import LEAST_OCCURRENCES, SIGNIFICANT, evidence, evidence_by_row
 
 BLAMED = {
     "a goal at one end": (corridor(lambda s: s.x == 6), "reward"),
@@ -90,6 +90,12 @@ def test_evidence_matches_the_chance_of_a_fair_coin():
 def test_samples_of_one_distribution_give_little_evidence(draw):
     samples = np.sort(getattr(np.random.default_rng(0), draw)(size=(100, 2, 1000)).astype(np.float32))
     assert max(evidence(*pair, 1e-6) for pair in samples) < SIGNIFICANT / 2
+
+
+def test_counting_two_values_gives_the_evidence_of_the_general_test():
+    first, second = (np.sort(np.random.default_rng(0).random((5, 500)) < p).astype(np.float32) for p in (0.01, 0.2))
+    expected = [evidence(*pair, 1e-3) for pair in zip(first, second, strict=True)]
+    np.testing.assert_allclose(evidence_by_row(first, second, np.full(5, 1e-3)), expected)
 
 
 def test_rare_values_come_before_common_ones():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from equijax.envs.checker.transitions import Transitions, rarest_first
-from equijax.envs.checker.two_sample import LEAST_OCCURRENCES, RELATIVE_TOLERANCE, SIGNIFICANT, evidence
+from equijax.envs.checker.two_sample import LEAST_OCCURRENCES, RELATIVE_TOLERANCE, Draws
 
 _MAX_DRAWS = 2**19
 _MAX_LATER_STEPS = 2**15
@@ -16,7 +16,6 @@ _VARIANTS = 24
 _ROUNDING = 3e-5
 _CHANCE_TIES = 8
 """So many states may lie on a threshold by chance, where rounding decides which side they fall on."""
-_PROJECTIONS = 4
 
 
 class Pairs(NamedTuple):
@@ -160,7 +159,7 @@ class Comparison:
         sides = self._stepped(repeated, played.states[repeated.rows], repeated.states, *fresh)
         seen, tolerance = np.stack(self._sides(own, keys), axis=1), self._tolerance(pairs)
         samples = [
-            _Draws(np.stack([side[n * draws : (n + 1) * draws].T for side in sides]), tolerance, played.random)
+            Draws(np.stack([side[n * draws : (n + 1) * draws].T for side in sides]), tolerance, played.random)
             for n in range(len(suspects))
         ]
         for sample in samples:
@@ -172,7 +171,7 @@ class Comparison:
             suspicion[differing] = -1
         return suspicion
 
-    def _explain(self, pairs: Pairs, keys: np.ndarray, samples: list["_Draws"], found: Disagreement) -> None:
+    def _explain(self, pairs: Pairs, keys: np.ndarray, samples: list[Draws], found: Disagreement) -> None:
         """Sort repeatable differences by whether rounding or hidden state could account for them."""
         rounding = self._reach(pairs, keys, self._jittered, key_count=1)
         beyond = np.array([sample.differs(2 * reach) for sample, reach in zip(samples, rounding, strict=True)])
@@ -210,44 +209,6 @@ class Comparison:
     def _jittered(self, states: np.ndarray) -> np.ndarray:
         size = _ROUNDING * (self.played.state_scale + np.abs(states)) * self.played.layout.is_float
         return states + size * self.played.random.uniform(-1, 1, states.shape)
-
-
-class _Draws:
-    """Repeated steps from both sides of one pair: (2, outcomes, draws)."""
-
-    def __init__(self, sides: np.ndarray, tolerance: np.ndarray, random: np.random.Generator) -> None:
-        low, high = sides.min(axis=2), sides.max(axis=2)
-        self.tolerance = tolerance + RELATIVE_TOLERANCE * np.minimum(np.abs(low), np.abs(high)).min(axis=0)
-        self.is_random = (high - low > self.tolerance).any(axis=0)
-        self._values, self._varying = low, sides[:, self.is_random]
-        # Random combinations show differences in how outcomes vary together.
-        self._mix = random.standard_normal((_PROJECTIONS if self.is_random.sum() > 1 else 0, self.is_random.sum()))
-        self._mix = (self._mix / self._varying[..., :4096].std(axis=(0, 2)).clip(1e-30)).astype(np.float32)
-        self._mixed = np.sort(self._mix @ self._varying)
-        self._varying.sort()
-        self._evidence = self._evidence_beyond(self.tolerance)
-        self.only_jointly = not (self._evidence[0] > SIGNIFICANT).any()
-
-    def differs(self, slack: Any = None) -> np.ndarray:
-        """For each outcome: whether its distributions differ, by more than the tolerance and this slack."""
-        alone, together = self._evidence if slack is None else self._evidence_beyond(self.tolerance + slack)
-        return self.is_random if together > SIGNIFICANT and self.only_jointly else alone > SIGNIFICANT
-
-    def suspicion(self, seen: np.ndarray) -> float:
-        """Grows with the evidence so far, and with the distance from each side's first outcome to the other's draws."""
-        distances = np.abs(seen - self._values[::-1]) / self.tolerance
-        gaps = np.abs(self._varying[::-1] - seen[:, self.is_random, None]).min(axis=2)
-        usual = np.ptp(self._varying[..., np.array([1, 3]) * self._varying.shape[2] // 4], axis=2).max(axis=0)
-        distances[:, self.is_random] = gaps / (usual + self.tolerance[self.is_random])
-        if distances.max() <= 1 and not self.is_random.any():
-            return -1.0
-        return max(self._evidence[0].max(), self._evidence[1]) + 5 * float(np.log1p(min(distances.max(), 1e6)))
-
-    def _evidence_beyond(self, tolerance: np.ndarray) -> tuple[np.ndarray, float]:
-        alone = np.where(np.abs(self._values[0] - self._values[1]) > tolerance, np.inf, 0)
-        own = tolerance[self.is_random]
-        alone[self.is_random] = list(map(evidence, *self._varying, own))
-        return alone, max(map(evidence, *self._mixed, np.abs(self._mix) @ own), default=0.0)
 
 
 def _suspects(excess: np.ndarray) -> np.ndarray:

@@ -70,8 +70,8 @@ class EnvPrograms:
         count, size, results = len(arrays[0]), self._batch, []
         for start in range(0, count, size):
             rows = slice(start, start + size) if start + size <= count else np.arange(start, start + size) % count
-            results.append(jax.device_get(function(*(array[rows] for array in arrays))))
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+            results.append(function(*(array[rows] for array in arrays)))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *jax.device_get(results))
 
     def _flat(self, obs: jax.Array) -> jax.Array:
         return (jax.nn.one_hot(obs, self._classes) if self._classes else jnp.ravel(obs)).astype(jnp.float32)
