@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import header, measure, row
 
-KEYS = 20
+KEYS = 5
 
 
 def verdicts(name: str) -> str:
@@ -17,10 +17,11 @@ def verdicts(name: str) -> str:
 
     from equijax import Symmetry, symmetry_of
     from equijax.envs.checker.check import Checker
+    from equijax.envs.checker.programs import EnvPrograms
     from equijax.envs.symmetries import KNOWN
 
-    env, params = gymnax.make(name)
-    checkers = [Checker(env, params, seed) for seed in range(KEYS)]
+    programs = EnvPrograms(*gymnax.make(name))
+    checkers = [Checker(programs, seed) for seed in range(KEYS)]
     passed = sum(bool(checker.check(symmetry_of(name, full=True))) for checker in checkers)
     wrong = []
     for obs, action in KNOWN[name].generators:

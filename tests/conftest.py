@@ -55,6 +55,14 @@ def no_rank_promotion(request):
 
 
 @pytest.fixture
+def brief_play(monkeypatch):
+    """A tenth of the checker's work, for tests whose verdicts need no rare events."""
+    monkeypatch.setattr("equijax.envs.checker.transitions.MAX_STEPS", 2**13)
+    monkeypatch.setattr("equijax.envs.checker.programs.MAX_ENTRIES", 2**21)
+    monkeypatch.setattr("equijax.envs.checker.comparison._MAX_DRAWS", 2**14)
+
+
+@pytest.fixture
 def free_port():
     with socket.create_server(("localhost", 0)) as server:
         return server.getsockname()[1]

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 from jax import random
+
 from toys import chance, corridor, delayed, grid, noise, pendulum, plane, puck, ring
 
 

@@ -19,6 +19,7 @@ from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.observations import observation_features, observation_shape
 from equijax.errors import InputError, require_choice
+from equijax.files import expand_home
 from equijax.spaces import describe_space
 from equijax.toml_files import read_toml
 
@@ -27,7 +28,7 @@ _KEYS = ["obs_plane"] + [f"{side}_{form}" for side in ("obs", "action") for form
 
 def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     """The symmetry in a file, checked against the sizes and action bounds of this environment."""
-    path = Path(path).expanduser()
+    path = expand_home(path)
     content, space = read_toml(path), describe_space(env.action_space(params))
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
@@ -57,26 +58,6 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     if symmetry.group.order == 1:
         raise InputError(f"{path} declares no symmetry: every generator is the identity. Add signs or a permutation.")
     return symmetry
-
-
-def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[Any]]:
-    """A generator in the shortest form that a file allows. The identity is an empty table."""
-    table = {}
-    for side, matrix in (("obs", obs_matrix), ("action", action_matrix)):
-        if not (signed := signed_permutations(matrix)):
-            table[f"{side}_matrix"] = matrix.tolist()
-            continue
-        permutation, signs = signed
-        if (permutation != np.arange(len(matrix))).any():
-            table[f"{side}_permutation"] = permutation.tolist()
-        if (signs < 0).any():
-            table[f"{side}_signs"] = signs.astype(int).tolist()
-    return table
-
-
-def table_text(table: dict[str, list[Any]]) -> str:
-    """A generator's table as TOML, with each list on one line."""
-    return "[[generator]]\n" + "".join(f"{key} = {values}\n" for key, values in table.items())
 
 
 def _plane(table: dict[str, Any]) -> np.ndarray:

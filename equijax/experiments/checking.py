@@ -14,7 +14,6 @@ from equijax.envs.symmetry_file import read_symmetry
 from equijax.errors import CannotTellError, InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
 from equijax.experiments.env_record import has_default_params
-from equijax.files import expand_home
 from equijax.policies.config import PLAIN_KINDS
 from equijax.user_code import import_function
 
@@ -22,7 +21,7 @@ from equijax.user_code import import_function
 def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:
     """The one in the user's file, or else ours, or else None."""
     if config.symmetry:
-        return read_symmetry(expand_home(config.symmetry), env, params)
+        return read_symmetry(config.symmetry, env, params)
     return symmetry_of(config.env, full=full) if config.env in KNOWN else None
 
 

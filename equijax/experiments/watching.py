@@ -1,5 +1,6 @@
 """Evaluating a saved policy, and recording one of its episodes."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from equijax.experiments.loading import load_policy
 from equijax.experiments.network_record import space_from_record
 from equijax.experiments.run_settings import saved_config
 from equijax.files import first_free, require_free, write_picture
-from equijax.ppo.evaluation import episode_returns
+from equijax.ppo.evaluation import CUT_NOTICE, play_episodes
 from equijax.ppo.rollout import Simulator
 from equijax.spaces import describe_space
 
@@ -43,9 +44,12 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     simulator = Simulator(env, params, policy.network, policy.actions, greedy)
 
     size = min(episodes, _EPISODES_AT_ONCE)
-    play = jax.jit(lambda variables, key: episode_returns(simulator, variables, key, size)[0])
+    play = jax.jit(lambda variables, key: play_episodes(simulator, variables, key, size))
     keys = jax.random.split(jax.random.key(0), -(-episodes // size))
-    returns = np.concatenate([play(policy.variables, key) for key in keys])[:episodes]
+    played = [play(policy.variables, key) for key in keys]
+    returns = np.concatenate([batch.returns for batch in played])[:episodes]
+    if any(batch.cut.any() for batch in played):
+        print(CUT_NOTICE, file=sys.stderr)
     spread = f" ± {returns.std(ddof=1) / np.sqrt(episodes):.2g} (standard error)" if episodes > 1 else ""
     print(f"{config.env}, seed {seed}, {'greedy' if greedy else 'sampled'} actions, {episodes} episodes")
     print(f"Mean return {returns.mean():.5g}{spread}, from {returns.min():.5g} to {returns.max():.5g}")

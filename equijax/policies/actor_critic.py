@@ -115,7 +115,7 @@ class ActorCritic(Module):
 
     @nn.compact
     def __call__(self, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
-        obs = jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else jnp.asarray(obs, jnp.float32)
+        obs = jnp.asarray(jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else obs, jnp.float32)
         leading = obs.shape[: obs.ndim - self._ndim_of_one(obs.shape)]
         rep = self.rep_of_input(obs.shape[len(leading) :])
         obs = obs.reshape(*leading, *(rep.shape if isinstance(rep, ImageRep) else ()), channels_of(rep).dim)

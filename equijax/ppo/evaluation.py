@@ -1,6 +1,5 @@
 """The return of whole episodes."""
 
-import sys
 from typing import Any, NamedTuple
 
 import jax
@@ -53,15 +52,3 @@ def play_episodes(simulator: Simulator, variables: Any, key: jax.Array, episodes
     start = (key, position, jnp.zeros(episodes, jnp.float32), jnp.ones(episodes, bool), kept, 0)
     _, _, returns, running, kept, _ = jax.lax.while_loop(unfinished, play_on, start)
     return Episodes(returns, jax.lax.collapse(kept, 0, 2), running)
-
-
-def episode_returns(simulator: Simulator, variables: Any, key: jax.Array, episodes: int) -> Episodes:
-    """`play_episodes`, which also tells the user if any were cut. That calls the host, so training does not use it."""
-    played = play_episodes(simulator, variables, key, episodes)
-    jax.debug.callback(_report_cut, played.cut.any())
-    return played
-
-
-def _report_cut(cut: jax.Array) -> None:
-    if cut:
-        print(CUT_NOTICE, file=sys.stderr)

@@ -15,6 +15,8 @@ from equijax.envs.checker.programs import EnvPrograms
 from equijax.envs.symmetries import KNOWN
 from probes import DoubledRewards
 
+pytestmark = pytest.mark.usefixtures("brief_play")
+
 MIRROR = ej.Symmetry.from_generators([-np.eye(2)], [-np.eye(1)])
 
 

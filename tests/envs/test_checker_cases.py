@@ -4,14 +4,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnax.environments import environment
-from symmetry_cases import FALSE, TRUE, at_either_end
-from toys import chance, corridor, puck
 
 from commands import python
 from equijax.envs.checker.check import Checker
 from equijax.envs.checker.programs import EnvPrograms
 from equijax.envs.checker.transitions import rarest_first
 from equijax.envs.checker.two_sample import LEAST_OCCURRENCES, SIGNIFICANT, evidence, evidence_by_row
+from equijax.errors import InputError
+from symmetry_cases import FALSE, TRUE, at_either_end
+from toys import chance, corridor, puck
 
 BLAMED = {
     "a goal at one end": (corridor(lambda s: s.x == 6), "reward"),
@@ -74,6 +75,11 @@ def test_large_images_and_states_are_checked_in_little_memory(grid, request):
     code = f"import toys; print(toys.grid({grid}).check().verdict, open('/proc/self/status').read())"
     output = python("-c", code, cwd=request.config.rootpath / "tests").stdout.split()
     assert output[0] == "pass" and int(output[output.index("VmHWM:") + 1]) < 2 * 2**20
+
+
+def test_a_transition_beyond_the_limit_is_refused():
+    with pytest.raises(InputError, match="limit is 2,097,152"):
+        puck(more=lambda key: {"map": jnp.zeros(2**21)}).check()
 
 
 def test_evidence_matches_the_chance_of_a_fair_coin():

@@ -5,6 +5,8 @@ import equijax as ej
 from equijax.envs.checker.check import Checker
 from equijax.envs.checker.programs import EnvPrograms
 
+pytestmark = pytest.mark.usefixtures("brief_play")
+
 FLIP = [[[1, 0], [0, -1]]]
 
 

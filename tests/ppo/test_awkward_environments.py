@@ -10,8 +10,6 @@ from gymnax.environments import spaces
 from gymnax.wrappers.purerl import LogWrapper
 
 import equijax as ej
-from equijax.ppo.evaluation import episode_returns
-from equijax.ppo.rollout import Simulator
 from probes import FixedValue, Probe, ProbeState, Timeless, with_actions
 
 KEY = jax.random.key(0)
@@ -78,13 +76,6 @@ def test_endless_episodes_are_cut_and_counted(env, limit):
     ppo = ej.make_ppo(env, env.default_params.replace(max_steps_in_episode=limit), NETWORK)
     metrics = jax.jit(lambda: ppo.evaluate(ppo.init(KEY)))()
     assert (metrics["eval_return"], metrics["cut_episodes"]) == (100_000, 16)
-
-
-def test_episode_returns_says_that_it_cut_episodes(capsys):
-    simulator = Simulator(Timeless(), Timeless().default_params, NETWORK, jnp.asarray)
-    returns = jax.jit(lambda: episode_returns(simulator, NETWORK.init(KEY, jnp.ones(2)), KEY, 2)[0])()
-    jax.effects_barrier()
-    assert returns.tolist() == [100_000] * 2 and "after 100,000 steps" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper
 
-from equijax.ppo.evaluation import episode_returns
+from equijax.ppo.evaluation import play_episodes
 from equijax.ppo.rollout import Simulator
 from equijax.ppo.sampling import draw_noise, sample_with
 from probes import DoubledRewards, FixedValue
@@ -30,7 +30,7 @@ def test_a_time_limit_of_7_gives_episodes_of_7(wrap):
     np.testing.assert_allclose(steps.next_obs[:6], steps.obs[1:7], atol=1e-7)
     assert (steps.next_obs[6] != steps.obs[7]).all()
     assert len(np.unique(steps.obs[::7, :, 0])) == 6 * 3, "every episode has a start of its own"
-    assert episode_returns(Simulator(env, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [7] * 16
+    assert play_episodes(Simulator(env, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [7] * 16
 
 
 def test_resets_drawn_ahead_give_the_steps_of_gymnax_itself():
@@ -56,9 +56,7 @@ def test_a_subclass_with_its_own_step_is_never_bypassed():
 
 def test_evaluation_counts_long_episodes_in_full():
     params = PARAMS.replace(max_steps_in_episode=83, theta_threshold_radians=1e9, x_threshold=1e9)
-    assert (
-        episode_returns(Simulator(CARTPOLE, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [83] * 16
-    )
+    assert play_episodes(Simulator(CARTPOLE, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [83] * 16
 
 
 def test_noise_drawn_ahead_gives_the_distribution():

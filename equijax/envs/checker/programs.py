@@ -10,10 +10,12 @@ import numpy as np
 
 from equijax.envs.checker.states import StateLayout
 from equijax.envs.observations import observation_classes, observation_features
+from equijax.errors import InputError
 from equijax.spaces import Discrete, describe_space
 
 MAX_ENTRIES = 2**24
 """About the most numbers in one array of states or observations. It bounds the memory and the time of a check."""
+MAX_TRANSITION = 2**21
 
 
 class EnvPrograms:
@@ -26,7 +28,12 @@ class EnvPrograms:
         self.env, self.params, self.space = env, params, describe_space(env.action_space(params))
         self.layout = StateLayout(jax.eval_shape(lambda: env.reset(jax.random.key(0), params))[1])
         self.features, self._classes = observation_features(env, params), observation_classes(env, params)
-        self.affordable_rows = MAX_ENTRIES // (self.features + self.layout.size + self.space.dim)
+        if (size := self.features + self.layout.size + self.space.dim) > MAX_TRANSITION:
+            raise InputError(
+                f"A state, an observation and an action hold {size:,} numbers, and the checker's limit is "
+                f"{MAX_TRANSITION:,}. Check a smaller version of the environment, and train this one with --approximate."
+            )
+        self.affordable_rows = MAX_ENTRIES // size
         """How many transitions fit in `MAX_ENTRIES`."""
         self._batch = int(np.clip(self.affordable_rows // 64, 4, 2048))
         self._step_all = jax.jit(jax.vmap(self._step, (0, 0, 0, None)))
