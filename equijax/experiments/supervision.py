@@ -17,6 +17,7 @@ from equijax.experiments.runner import Observer, Run, metric_names
 from equijax.experiments.setup import Experiment
 from equijax.experiments.statistics import percentile_text
 from equijax.experiments.stopping import Stopped, stop_requests
+from equijax.policies.wide_boxes import wide_box_notice
 from equijax.ppo.evaluation import CUT_NOTICE
 
 
@@ -46,6 +47,8 @@ def supervise(
     console.print(
         f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {fleet}{resumed}"
     )
+    if notice := wide_box_notice(experiment.network):
+        console.print(notice)
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with stop_requests() as stop_signal, Progress(*columns, console=console, refresh_per_second=4) as progress:
         bar = progress.add_task("compiling", total=None)

@@ -28,3 +28,8 @@ def test_a_wide_box_is_told_its_true_first_deviation(options, deviation, remedy)
 def test_usual_boxes_and_a_deviation_that_was_set_need_no_notice():
     quiet = [network(Box(-2, 2, (1,))), network(Box(-np.inf, np.inf, (1,))), network(WIDE, initial_std=0.005)]
     assert [wide_box_notice(own) for own in (*quiet, network(Discrete(2)), ej.GaussianHead(WIDE))] == [None] * 5
+
+
+def test_training_on_a_wide_box_says_so_first(tmp_path, capsys):
+    ej.train(tmp_path, env="Pendulum-v1", env_params=["max_torque=100"], network="mlp", hidden=(), seeds=1, steps=1)
+    assert "first standard deviation is 80" in capsys.readouterr().out

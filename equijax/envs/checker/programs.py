@@ -31,7 +31,7 @@ class EnvPrograms:
         if (size := self.features + self.layout.size + self.space.dim) > MAX_TRANSITION:
             raise InputError(
                 f"A state, an observation and an action hold {size:,} numbers, and the checker's limit is "
-                f"{MAX_TRANSITION:,}. Check a smaller version of the environment, and train this one with --approximate."
+                f"{MAX_TRANSITION:,}. Check a smaller version, and train this one with --approximate."
             )
         self.affordable_rows = MAX_ENTRIES // size
         """How many transitions fit in `MAX_ENTRIES`."""
