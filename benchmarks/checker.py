@@ -16,9 +16,9 @@ def verdicts(name: str) -> str:
     import numpy as np
 
     from equijax import Symmetry, symmetry_of
-    from equijax.envs.checker.check import Checker
-    from equijax.envs.checker.programs import EnvPrograms
-    from equijax.envs.symmetries import KNOWN
+    from equijax.symmetry.checker.check import Checker
+    from equijax.symmetry.checker.programs import EnvPrograms
+    from equijax.symmetry.known import KNOWN
 
     programs = EnvPrograms(*gymnax.make(name))
     checkers = [Checker(programs, seed) for seed in range(KEYS)]
@@ -36,7 +36,7 @@ def verdicts(name: str) -> str:
 
 
 def main() -> None:
-    from equijax.envs.symmetries import KNOWN
+    from equijax.symmetry.known import KNOWN
 
     header("environment", "true symmetry passes", "corruptions fail", "seconds, pass", "seconds, fail")
     for name, known in KNOWN.items():

@@ -12,10 +12,10 @@ import jax
 import numpy as np
 
 from equijax.experiments.config import resolve
-from equijax.experiments.fleet import Fleet, use_all_cores
-from equijax.experiments.programs import Programs
-from equijax.experiments.runner import Run
 from equijax.experiments.setup import set_up
+from equijax.runner.loop import Run
+from equijax.runner.programs import Programs
+from equijax.runner.sharding import SeedSharding, use_all_cores
 
 mode, network, work = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
 if mode == "runner":
@@ -26,7 +26,7 @@ config = resolve(network=network, hidden=hidden, activation="tanh", trunk="separ
 ppo = set_up(config).ppo
 
 if mode == "runner":
-    programs = Programs(ppo, Fleet(config.seeds, max_group=config.chunk_seeds))
+    programs = Programs(ppo, SeedSharding(config.seeds, max_group=config.chunk_seeds))
     for _ in sys.stdin:
         print(Run(programs, np.arange(config.seeds), {}).finish().train_seconds[-1], flush=True)
 else:

@@ -12,10 +12,10 @@ import numpy as np
 from common import HERE, finish, header, row, summary_of
 from matplotlib.figure import Figure
 
-from equijax.experiments.comparison import THRESHOLDS, Curve, read_curve
-from equijax.experiments.plots import draw_quartiles
-from equijax.experiments.statistics import Estimate, interquartile_mean, lowest, steps_to, worst_where_failed
-from equijax.toml_files import read_toml
+from equijax.analysis.comparison import THRESHOLDS, Curve, read_curve
+from equijax.analysis.plots import draw_quartiles
+from equijax.analysis.statistics import Estimate, interquartile_mean, lowest, steps_to, worst_where_failed
+from equijax.support.toml_files import read_toml
 
 _PLAIN = "--network mlp --hidden 22,22"
 METHODS = {

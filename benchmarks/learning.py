@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from common import finish, header, row
 
-from equijax.experiments.comparison import THRESHOLDS, read_curve
-from equijax.experiments.statistics import steps_to
+from equijax.analysis.comparison import THRESHOLDS, read_curve
+from equijax.analysis.statistics import steps_to
 
 # Environment: threshold, evaluation interval, seeds, networks.
 # Without a threshold, it is the median final return of the first network.

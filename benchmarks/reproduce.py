@@ -14,9 +14,9 @@ import numpy as np
 from common import HERE, finish, header, row
 from matplotlib.figure import Figure
 
-from equijax.experiments.comparison import Curve, read_curve
-from equijax.experiments.plots import draw_quartiles
-from equijax.experiments.statistics import interquartile_mean, steps_to
+from equijax.analysis.comparison import Curve, read_curve
+from equijax.analysis.plots import draw_quartiles
+from equijax.analysis.statistics import interquartile_mean, steps_to
 
 NETWORKS = ("equivariant", "nullspace", "random", "plain")
 

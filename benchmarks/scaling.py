@@ -50,7 +50,9 @@ def overhead(folder: Path) -> None:
     from equijax.cli.common import start_jax
 
     start_jax()
-    from equijax.experiments import runner, supervision, training_run
+
+    from equijax.experiments import checkpointing, training
+    from equijax.runner import loop
 
     spent = []
 
@@ -66,11 +68,11 @@ def overhead(folder: Path) -> None:
         setattr(owner, name, wrapper)
 
     for name in ("advanced", "evaluated", "save"):
-        timed(supervision._Supervisor, name)
-    timed(runner.Run, "result")
-    timed(training_run, "write_finished")
+        timed(checkpointing._Supervisor, name)
+    timed(loop.Run, "result")
+    timed(training, "write_finished")
     started = time.perf_counter()
-    training_run.train(folder / "minute", seeds=64, steps=262_144, checkpoint_seconds=10)
+    training.train(folder / "minute", seeds=64, steps=262_144, checkpoint_seconds=10)
     seconds = time.perf_counter() - started
     print(f"Progress, metrics, the curve and a checkpoint every 10 s took {sum(spent):.2f} s of {seconds:.0f} s.")
 

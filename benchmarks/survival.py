@@ -17,7 +17,7 @@ def main() -> None:
     import jax
     import numpy as np
 
-    from equijax.experiments.checkpoints import numbered, read
+    from equijax.runs.checkpoints import numbered, read
 
     chance, during_saves, stages = random.Random(0), 0, set()
     with tempfile.TemporaryDirectory() as root:

@@ -15,18 +15,18 @@ import jax
 import numpy as np
 import tomli_w
 
-from equijax.envs.symmetries import KNOWN
 from equijax.experiments.config import TrainConfig
-from equijax.experiments.fleet import CPU_GROUP, use_all_cores
 from equijax.experiments.setup import set_up
 from equijax.functional.layer import hashable
-from equijax.ppo.config import Rates
+from equijax.ppo.config import Hyperparameters
+from equijax.runner.sharding import CPU_GROUP, use_all_cores
+from equijax.symmetry.known import KNOWN
 
 FIRST_SEED = 1_000_000
 
 
 def draw_candidates(search: dict, random: np.random.Generator) -> list[tuple[int, dict]]:
-    """(shape number, rates). Rates are log-uniform; gamma and gae_lambda by their distance from 1."""
+    """(shape number, rates). Hyperparameters are log-uniform; gamma and gae_lambda by their distance from 1."""
 
     def draw(name: str, low: float, high: float) -> float:
         near_one = name in ("gamma", "gae_lambda")
@@ -58,7 +58,9 @@ def make_trial(config: TrainConfig, search: dict):
 
     def trial(rates: dict, seeds: np.ndarray) -> np.ndarray:
         fleet = experiment.fleet(len(seeds))
-        return fleet.gather([run(wave, (Rates(*np.float32(config.rates(rates))),)) for wave in fleet.scatter(seeds)])
+        return fleet.gather(
+            [run(wave, (Hyperparameters(*np.float32(config.rates(rates))),)) for wave in fleet.scatter(seeds)]
+        )
 
     return trial
 

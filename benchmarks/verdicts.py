@@ -1,4 +1,4 @@
-"""The checker's verdicts on the false and true symmetries of tests/symmetry_cases.py, on five keys each."""
+"""The checker's verdicts on the false and true symmetries of tests/support/symmetry_cases.py, on five keys each."""
 
 import multiprocessing
 import sys
@@ -6,15 +6,15 @@ from collections import Counter
 
 from common import HERE, header, row
 
-sys.path.append(str(HERE.parent / "tests"))
+sys.path.append(str(HERE.parent / "tests/support"))
 
 KEYS = 5
 VERDICTS = ("pass", "fail", "cannot tell")
 
 
 def verdicts(name: str) -> Counter:
-    from equijax.envs.checker.check import Checker
-    from equijax.envs.checker.programs import EnvPrograms
+    from equijax.symmetry.checker.check import Checker
+    from equijax.symmetry.checker.programs import EnvPrograms
     from symmetry_cases import FALSE, TRUE
 
     case = (FALSE | TRUE)[name]

@@ -14,15 +14,10 @@ if TYPE_CHECKING:
     from equijax.algebra.representations import Rep, cosets, regular, trivial
     from equijax.algebra.symmetrizer import symmetrize
     from equijax.algebra.symmetry import Symmetry
-    from equijax.envs.checker.check import check_symmetry
     from equijax.envs.predator_prey import PredatorPrey
     from equijax.envs.registry import make_env
-    from equijax.envs.symmetries import state_map_of, symmetry_of
-    from equijax.envs.symmetry_file import read_symmetry
     from equijax.errors import InputError, RunError
-    from equijax.experiments.loading import load_policy
-    from equijax.experiments.runner import run_seeds
-    from equijax.experiments.training_run import resume, train
+    from equijax.experiments.training import resume, train
     from equijax.export.files import export_weights
     from equijax.export.networks import plain_params
     from equijax.pictures import plot_basis, plot_sharing
@@ -32,6 +27,11 @@ if TYPE_CHECKING:
     from equijax.ppo.config import PPOConfig
     from equijax.ppo.policy import Policy
     from equijax.ppo.training import make_ppo
+    from equijax.runner.loop import run_seeds
+    from equijax.runs.loading import load_policy
+    from equijax.symmetry.checker.check import check_symmetry
+    from equijax.symmetry.known import state_map_of, symmetry_of
+    from equijax.symmetry.symmetry_file import read_symmetry
 
 _SUBMODULES = ["functional", "linen", "nnx", "testing"]
 _NAMES = {
@@ -41,15 +41,15 @@ _NAMES = {
     "algebra.representations": ["Rep", "cosets", "regular", "trivial"],
     "algebra.symmetrizer": ["symmetrize"],
     "algebra.symmetry": ["Symmetry"],
-    "envs.checker.check": ["check_symmetry"],
+    "symmetry.checker.check": ["check_symmetry"],
     "envs.predator_prey": ["PredatorPrey"],
     "envs.registry": ["make_env"],
-    "envs.symmetries": ["state_map_of", "symmetry_of"],
-    "envs.symmetry_file": ["read_symmetry"],
+    "symmetry.known": ["state_map_of", "symmetry_of"],
+    "symmetry.symmetry_file": ["read_symmetry"],
     "errors": ["InputError", "RunError"],
-    "experiments.loading": ["load_policy"],
-    "experiments.runner": ["run_seeds"],
-    "experiments.training_run": ["resume", "train"],
+    "runs.loading": ["load_policy"],
+    "runner.loop": ["run_seeds"],
+    "experiments.training": ["resume", "train"],
     "export.files": ["export_weights"],
     "export.networks": ["plain_params"],
     "pictures": ["plot_basis", "plot_sharing"],

@@ -23,7 +23,7 @@ gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
 
-collect_ignore = ["as_users_compile.py"]  # a script, which collecting doctests would run
+collect_ignore = ["support"]  # it holds a script, which collecting doctests would run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The files that run whole commands come first, so that the workers finish together."""
-    items.sort(key=lambda item: item.path.parent.name not in ("tests", "envs", "experiments"))
+    items.sort(key=lambda item: item.path.parent.name not in ("tests", "cli", "symmetry", "runs", "experiments"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,9 +59,9 @@ def no_rank_promotion(request):
 @pytest.fixture
 def brief_play(monkeypatch):
     """A tenth of the checker's work, for tests whose verdicts need no rare events."""
-    monkeypatch.setattr("equijax.envs.checker.transitions.MAX_STEPS", 2**13)
-    monkeypatch.setattr("equijax.envs.checker.programs.MAX_ENTRIES", 2**21)
-    monkeypatch.setattr("equijax.envs.checker.comparison._MAX_DRAWS", 2**14)
+    monkeypatch.setattr("equijax.symmetry.checker.transitions.MAX_STEPS", 2**13)
+    monkeypatch.setattr("equijax.symmetry.checker.programs.MAX_ENTRIES", 2**21)
+    monkeypatch.setattr("equijax.symmetry.checker.comparison._MAX_DRAWS", 2**14)
 
 
 @pytest.fixture

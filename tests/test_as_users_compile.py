@@ -18,7 +18,7 @@ def results(tmp_path_factory):
     ours = ("XLA_FLAGS", "JAX_DEFAULT_MATMUL_PRECISION")
     environment = {name: value for name, value in os.environ.items() if name not in ours}
     environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"  # as the command has it
-    script = Path(__file__).with_name("as_users_compile.py")
+    script = Path(__file__).parent / "support/as_users_compile.py"
     subprocess.run([sys.executable, script], cwd=folder, env=environment, timeout=600, check=True)
     return pickle.loads((folder / "results.pickle").read_bytes())
 

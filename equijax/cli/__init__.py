@@ -10,8 +10,8 @@ from importlib import import_module
 
 from equijax.cli.common import BAD_INPUT, CANNOT_TELL, FAILED, INTERRUPTED
 from equijax.errors import CannotTellError, InputError, RunError
-from equijax.experiments.console import tolerant
-from equijax.user_code import describe_exception
+from equijax.support.console import tolerant
+from equijax.support.user_code import describe_exception
 
 COMMANDS = {
     "train": "Train many seeds and write a run folder, or resume one.",

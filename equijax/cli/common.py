@@ -11,8 +11,8 @@ from pathlib import Path
 
 from equijax.cli.parsing import CommonFlags
 from equijax.errors import InputError
-from equijax.experiments.folders import hint_for_sweep
-from equijax.files import expand_home
+from equijax.runs.folders import hint_for_sweep
+from equijax.support.files import expand_home
 
 DONE, FAILED, BAD_INPUT, CANNOT_TELL, INTERRUPTED = 0, 1, 2, 3, 130
 

@@ -10,7 +10,7 @@ import tyro
 from equijax.cli.common import DONE
 from equijax.cli.parsing import CommonFlags, parse
 from equijax.errors import InputError
-from equijax.files import expand_home, first_free
+from equijax.support.files import expand_home, first_free
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(f"--threshold must be a finite number, got {flags.threshold}.")
     if flags.out and flags.out.suffix.lower() != ".png":
         raise InputError(f"--out is the picture, so it must end in .png, got {flags.out}.")
-    from equijax.experiments.comparison import compare
+    from equijax.analysis.comparison import compare
 
     picture = expand_home(flags.out) if flags.out else first_free(Path("comparison.png"))
     compare([expand_home(folder) for folder in flags.runs], flags.threshold, picture)

@@ -13,7 +13,7 @@ def run(arguments: Sequence[str]) -> int:
     import rich.table
 
     from equijax.envs.registry import environment_ids
-    from equijax.envs.symmetries import KNOWN
+    from equijax.symmetry.known import KNOWN
 
     table = rich.table.Table("environment", "group", "tuned presets", box=None)
     for name in sorted(environment_ids(), key=lambda name: (name not in KNOWN, name)):

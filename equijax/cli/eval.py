@@ -10,7 +10,7 @@ from equijax.cli.common import DONE
 from equijax.cli.parsing import CommonFlags, parse
 from equijax.cli.startup import start_jax
 from equijax.errors import InputError, require_integer
-from equijax.files import expand_home
+from equijax.support.files import expand_home
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     if flags.gif and flags.gif.suffix.lower() != ".gif":
         raise InputError(f"--gif must end in .gif, got {flags.gif}.")
     start_jax()
-    from equijax.experiments.watching import watch
+    from equijax.experiments.evaluation import watch
 
     watch(
         expand_home(flags.run),

@@ -26,8 +26,8 @@ class Flags(CommonFlags):
 def run(arguments: Sequence[str]) -> int:
     flags = parse("export", Flags, arguments)
     start_jax()
-    from equijax.experiments.loading import load_policy
     from equijax.export.files import export_path, export_weights
+    from equijax.runs.loading import load_policy
 
     export_weights(export_path(flags.out), load_policy(flags.run, flags.seed))
     print(f"Wrote {flags.out}")

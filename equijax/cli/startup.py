@@ -28,9 +28,9 @@ def start_jax(job: JobFlags | None = None) -> None:
     import jax
     import platformdirs
 
-    from equijax.experiments import fleet, hosts
+    from equijax.runner import hosts, sharding
 
-    fleet.use_all_cores()
+    sharding.use_all_cores()
     cache = jax.config.values["jax_compilation_cache_dir"] or platformdirs.user_cache_dir("equijax")
     # On a GPU, XLA raises if it cannot write its autotuning results there.
     jax.config.update("jax_compilation_cache_dir", cache if "://" in cache or _can_write(Path(cache)) else None)

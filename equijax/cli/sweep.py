@@ -9,7 +9,7 @@ from equijax.cli.parsing import parse
 from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig
 from equijax.experiments.grid import Grid, Score, candidates, read_grid, resumed_grid, values_of_flag
-from equijax.files import expand_home
+from equijax.support.files import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from equijax.cli.common import DONE, FAILED, JobFlags, resumable
 from equijax.cli.parsing import flag_name, parse
 from equijax.cli.startup import start_jax
 from equijax.experiments.config import SETTINGS, TrainConfig, read_settings, resolve
-from equijax.experiments.run_settings import claimed, saved_config
-from equijax.files import expand_home
+from equijax.runs.settings import claimed, saved_config
+from equijax.support.files import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ def run(arguments: Sequence[str]) -> int:
         if not flags.several_hosts:  # before the slow imports, so that even a run killed during them can be resumed
             stack.enter_context(claimed(folder, new))
         start_jax(flags)
-        from equijax.experiments.training_run import holding, train_in
+        from equijax.experiments.training import holding, train_in
 
         if flags.several_hosts:
             stack.enter_context(holding(folder, new))

@@ -1,1 +1,1 @@
-"""Environments and their symmetries."""
+"""Environments: what training needs of one, an adapter for each simulator, and our grid world."""

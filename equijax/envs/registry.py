@@ -11,9 +11,9 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.env_contract import require_usable
+from equijax.envs.contract import require_usable
 from equijax.errors import InputError, require_choice
-from equijax.user_code import describe_exception, import_function
+from equijax.support.user_code import describe_exception, import_function
 
 
 def environment_ids() -> list[str]:

@@ -7,15 +7,15 @@ from rich.console import Console
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.checker.check import check_symmetry
-from equijax.envs.checker.report import Report
-from equijax.envs.symmetries import KNOWN, state_map_of, symmetry_of
-from equijax.envs.symmetry_file import read_symmetry
 from equijax.errors import CannotTellError, InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
-from equijax.experiments.env_record import has_default_params
 from equijax.policies.config import PLAIN_KINDS
-from equijax.user_code import import_function
+from equijax.runs.env_record import has_default_params
+from equijax.support.user_code import import_function
+from equijax.symmetry.checker.check import check_symmetry
+from equijax.symmetry.checker.report import Report
+from equijax.symmetry.known import KNOWN, state_map_of, symmetry_of
+from equijax.symmetry.symmetry_file import read_symmetry
 
 
 def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_type_hints
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
-from equijax.files import expand_home
 from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import PPOConfig
-from equijax.toml_files import read_toml
+from equijax.support.files import expand_home
+from equijax.support.toml_files import read_toml
 
 Augment = Literal["off", Copies]
 

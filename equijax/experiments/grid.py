@@ -20,8 +20,8 @@ from equijax.experiments.config import (
     require_each_param_once,
     resolve,
 )
-from equijax.experiments.folders import format_version, read_json
-from equijax.ppo.config import Rates
+from equijax.ppo.config import Hyperparameters
+from equijax.runs.folders import format_version, read_json
 
 Grid = dict[str, list[Any]]
 """For each setting that the user gave, its alternatives."""
@@ -104,7 +104,8 @@ def batches(everyone: list[Candidate]) -> list[list[Candidate]]:
     """Candidates that differ only in rates share a batch, and so a compilation."""
     found: dict[TrainConfig, list[Candidate]] = {}
     for candidate in everyone:
-        found.setdefault(dataclasses.replace(candidate.config, **dict.fromkeys(Rates._fields, 1)), []).append(candidate)  # type: ignore[arg-type]
+        alike: dict[str, Any] = dict.fromkeys(Hyperparameters._fields, 1)
+        found.setdefault(dataclasses.replace(candidate.config, **alike), []).append(candidate)
     return list(found.values())
 
 

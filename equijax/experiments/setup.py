@@ -7,21 +7,21 @@ import jax
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
-from equijax.env_contract import bytes_of
+from equijax.envs.contract import bytes_of
 from equijax.envs.observations import observation_classes, observation_shape
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
 from equijax.experiments.checking import declared_symmetry
 from equijax.experiments.config import TrainConfig
-from equijax.experiments.fleet import CPU_GROUP, Fleet
-from equijax.experiments.network_record import build_network, record_of_network
-from equijax.experiments.programs import require_host_memory
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
+from equijax.runner.programs import require_host_memory
+from equijax.runner.sharding import CPU_GROUP, SeedSharding
+from equijax.runs.network_record import build_network, record_of_network
 from equijax.spaces import describe_space
-from equijax.user_code import describe_exception
+from equijax.support.user_code import describe_exception
 
 
 class Experiment(NamedTuple):
@@ -36,11 +36,13 @@ class Experiment(NamedTuple):
     def title(self) -> str:
         return f"{self.config.env}, {self.config.network}"
 
-    def fleet(self, seeds: int) -> Fleet:
+    def fleet(self, seeds: int) -> SeedSharding:
         """Seeds on the local devices. Convolutions fill a core's cache by themselves, and gain nothing from vmap."""
         config, images = self.config, self.symmetry is not None and isinstance(self.symmetry.obs, ImageRep)
         convolves = config.network == "cnn" or (images and config.network != "mlp")
-        return Fleet(seeds, None, config.chunk_seeds, cpu_group=1 if convolves and config.convolutions else CPU_GROUP)
+        return SeedSharding(
+            seeds, None, config.chunk_seeds, cpu_group=1 if convolves and config.convolutions else CPU_GROUP
+        )
 
 
 def set_up(config: TrainConfig) -> Experiment:

@@ -9,12 +9,18 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
+from equijax.analysis.ranking import Ranked, rank, report
+from equijax.analysis.statistics import interquartile_mean, lowest, worst_where_failed
 from equijax.errors import InputError
-from equijax.experiments import hosts
 from equijax.experiments.checking import require_symmetry, uses_symmetry, verdict_without_check
-from equijax.experiments.console import plain_console
-from equijax.experiments.env_record import record_of_env
-from equijax.experiments.folders import (
+from equijax.experiments.checkpointing import train_with_checkpoints
+from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
+from equijax.experiments.setup import Experiment, set_up
+from equijax.experiments.training import hold_to_record, holding, train_in
+from equijax.ppo.config import Hyperparameters
+from equijax.runner import hosts
+from equijax.runs.env_record import record_of_env
+from equijax.runs.folders import (
     FORMAT_VERSION,
     csv_text,
     owned,
@@ -24,15 +30,9 @@ from equijax.experiments.folders import (
     write_json,
     write_whole,
 )
-from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
-from equijax.experiments.ranking import Ranked, rank, report
-from equijax.experiments.run_folder import metric_rows
-from equijax.experiments.run_settings import config_text, holds_run, identity, matches, saved_config
-from equijax.experiments.setup import Experiment, set_up
-from equijax.experiments.statistics import interquartile_mean, lowest, worst_where_failed
-from equijax.experiments.supervision import supervise
-from equijax.experiments.training_run import hold_to_record, holding, train_in
-from equijax.ppo.config import Rates
+from equijax.runs.results import metric_rows
+from equijax.runs.settings import config_text, holds_run, identity, matches, saved_config
+from equijax.support.console import plain_console
 
 _CONTENTS = ("sweep.json", "metrics.csv", "ranking.csv", "batches", "config.toml")
 
@@ -92,7 +92,9 @@ def _hold_batches(folder: Path, saved: dict[str, Any], plans: list[Any]) -> dict
 
 def _set_up(batch: list[Candidate]) -> tuple[Experiment, dict[str, np.ndarray]]:
     """The batch's trainer, and for each rate that varies within it, one value per candidate and seed."""
-    rates = {name: np.array([getattr(candidate.config, name) for candidate in batch]) for name in Rates._fields}
+    rates = {
+        name: np.array([getattr(candidate.config, name) for candidate in batch]) for name in Hyperparameters._fields
+    }
     config = dataclasses.replace(batch[0].config, mirror_loss=float(rates["mirror_loss"].max()))
     return set_up(config), {name: np.repeat(x, config.seeds) for name, x in rates.items() if np.ptp(x)}
 
@@ -104,7 +106,7 @@ def _train(folder: Path, plans: list[Any], console: Console) -> dict[int, np.nda
     for number, (batch, experiment, rates) in enumerate(plans):
         config = experiment.config
         seeds = np.tile(np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32), len(batch))
-        result = supervise(experiment, seeds, rates, folder / "batches" / str(number), console)
+        result = train_with_checkpoints(experiment, seeds, rates, folder / "batches" / str(number), console)
         numbers = [candidate.number for candidate in batch]
         returns |= dict(zip(numbers, np.split(result.metrics["eval_return"], len(batch)), strict=True))
         columns |= dict.fromkeys(result.metrics)

@@ -12,8 +12,8 @@ from flax import traverse_util
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
 from equijax.export.policies import plain_policy
-from equijax.files import expand_home, require_free, write_output
 from equijax.ppo.policy import Policy
+from equijax.support.files import expand_home, require_free, write_output
 
 EXPORT_VERSION = 2
 

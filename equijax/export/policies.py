@@ -9,15 +9,15 @@ from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import plain
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
-from equijax.functional.statistics import Moments, standardizer
-from equijax.names import STATISTICS
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.heads import LOG_STD_PARAMETER_RANGE, deviation_rep
+from equijax.policies.moments import Moments, standardizer
 from equijax.policies.towers import convolutions
 from equijax.policies.transforms import deviation_maps, element_maps
 from equijax.ppo.policy import Policy
 from equijax.spaces import Box
+from equijax.support.names import STATISTICS
 
 
 def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:

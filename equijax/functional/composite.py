@@ -14,7 +14,7 @@ from equijax.functional.activation import Activation, Function
 from equijax.functional.dense import Dense
 from equijax.functional.initializers import Initializer
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 
 def unit_variance(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:

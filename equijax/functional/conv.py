@@ -9,14 +9,14 @@ from equijax.algebra.basis import Basis
 from equijax.algebra.images import ImageRep, require_plane
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
-from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
-from equijax.functional.convolution import Method, arrange, convolve, fastest_method
+from equijax.functional._compute.convolution import Method, arrange, convolve, fastest_method
+from equijax.functional._compute.products import add_bias
+from equijax.functional._compute.windows import Padding, Window
 from equijax.functional.dense import Affine, Dense
 from equijax.functional.initializers import Initializer, named_initializer
 from equijax.functional.layer import Parameter, Params, hashable
-from equijax.functional.products import add_bias
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 
 @dataclass(unsafe_hash=True)

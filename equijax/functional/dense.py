@@ -11,13 +11,13 @@ from equijax.algebra.basis import Basis, layer_basis, layer_bias_basis
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice
-from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
+from equijax.functional._compute.costs import count_rows, fourier_obstacle, fourier_pays
+from equijax.functional._compute.fourier_layout import Features, from_positions, to_array, to_planes
+from equijax.functional._compute.kernels import expand, expand_bands, expand_by_position
+from equijax.functional._compute.products import add_bias, in_bands, matmul
 from equijax.functional.initializers import Initializer, initial_coefficients, named_initializer
-from equijax.functional.kernels import expand, expand_bands, expand_by_position
 from equijax.functional.layer import Layer, Numerics, Parameter, Params
-from equijax.functional.planes import Features, from_positions, to_array, to_planes
-from equijax.functional.products import add_bias, in_bands, matmul
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 
 class Affine(Layer, Numerics):

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 
 from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_number
+from equijax.functional._compute.fourier_layout import take
 from equijax.functional.layer import Layer, Params, as_floats
-from equijax.functional.planes import take
 
 
 @dataclass(unsafe_hash=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from equijax.algebra.basis import Basis
 from equijax.errors import InputError, require_choice
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 Initializer = Callable[..., jax.Array]
 """As in Flax: `(key, shape, dtype) -> array`."""

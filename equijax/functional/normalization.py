@@ -10,9 +10,9 @@ import numpy as np
 from equijax.algebra.basis import layer_bias_basis
 from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_bool, require_number
-from equijax.functional.kernels import expand
+from equijax.functional._compute.fourier_layout import take
+from equijax.functional._compute.kernels import expand
 from equijax.functional.layer import Layer, Numerics, Parameter, Params, widened
-from equijax.functional.planes import take
 from equijax.functional.pooling import squared_norms
 
 

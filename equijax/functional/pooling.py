@@ -9,12 +9,12 @@ import numpy as np
 
 from equijax.algebra.images import ImageRep, require_plane
 from equijax.algebra.representations import Rep, group_of, trivial
-from equijax.algebra.windows import Padding, Window
 from equijax.errors import InputError, require_choice
+from equijax.functional._compute.convolution import pad
+from equijax.functional._compute.fourier_layout import by_part, take
+from equijax.functional._compute.windows import Padding, Window
 from equijax.functional.conv import require_images
-from equijax.functional.convolution import pad
 from equijax.functional.layer import Layer, Params, as_floats, hashable, widened
-from equijax.functional.planes import by_part, take
 
 Reduction = Literal["max", "mean"]
 

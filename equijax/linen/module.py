@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from equijax.functional.dense import Affine
 from equijax.functional.initializers import init_as_kernel_init
 from equijax.functional.layer import Layer
-from equijax.names import EXPANDED
+from equijax.support.names import EXPANDED
 
 
 class Module(nn.Module):

@@ -18,7 +18,6 @@ from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice, require_integer
 from equijax.functional.layer import hashable
 from equijax.linen.module import Module
-from equijax.names import InitName
 from equijax.policies.config import (
     PLAIN_KINDS,
     ActivationName,
@@ -35,6 +34,7 @@ from equijax.policies.normalizer import Normalizer
 from equijax.policies.towers import Tower, convolutions
 from equijax.policies.transforms import average_over_group, orbit
 from equijax.spaces import Discrete, describe_space
+from equijax.support.names import InitName
 
 _FIELD_OF_SETTING = {"network": "kind", "init": "kernel_init"}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 Kind = Literal["equivariant", "mlp", "cnn", "averaged", "nullspace", "random"]
 ActivationName = Literal["tanh", "relu", "elu", "gelu", "silu"]

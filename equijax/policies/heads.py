@@ -17,12 +17,12 @@ from equijax.algebra.arrays import frozen
 from equijax.algebra.representations import Rep, common_group, plain, trivial
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice, require_number
-from equijax.functional.planes import Features, take, to_array
+from equijax.functional._compute.fourier_layout import Features, take, to_array
 from equijax.linen.module import Module
-from equijax.names import InitName
 from equijax.policies.config import Mean, NetworkConfig, Std
 from equijax.policies.linear import dense
 from equijax.spaces import Box, Discrete, describe_space
+from equijax.support.names import InitName
 
 LOG_STD_RANGE = (-20.0, 2.0)
 """Of a deviation that comes from the state, in the units of the samples."""

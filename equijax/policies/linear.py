@@ -7,11 +7,11 @@ import jax
 
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetrizer import Space
+from equijax.functional._compute.fourier_layout import Features
+from equijax.functional._compute.products import matmul
 from equijax.functional.initializers import named_initializer
-from equijax.functional.planes import Features
-from equijax.functional.products import matmul
 from equijax.linen import Dense
-from equijax.names import InitName
+from equijax.support.names import InitName
 
 
 def dense(name: str, rep_in: Rep, rep_out: Rep, x: Any, space: Space, init: InitName, gain: float = 1.0) -> Features:

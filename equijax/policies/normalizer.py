@@ -6,8 +6,8 @@ import jax.numpy as jnp
 
 from equijax.algebra.representations import Rep
 from equijax.errors import InputError
-from equijax.functional.statistics import Moments, merge_moments, standardize
-from equijax.names import STATISTICS
+from equijax.policies.moments import Moments, merge_moments, standardize
+from equijax.support.names import STATISTICS
 
 
 class Normalizer(nn.Module):

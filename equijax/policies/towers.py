@@ -11,8 +11,8 @@ from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep, regular
 from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
-from equijax.functional.costs import count_rows, fourier_obstacle, fourier_pays
-from equijax.functional.planes import Features, to_planes
+from equijax.functional._compute.costs import count_rows, fourier_obstacle, fourier_pays
+from equijax.functional._compute.fourier_layout import Features, to_planes
 from equijax.linen import Conv, GlobalPool
 from equijax.policies.config import NetworkConfig
 from equijax.policies.linear import dense

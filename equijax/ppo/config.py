@@ -16,7 +16,7 @@ MAX_BATCH = 2**24
 MAX_STEPS = 2**31 - 1 - MAX_BATCH
 
 
-class Rates(NamedTuple):
+class Hyperparameters(NamedTuple):
     """The settings that change no shape, so that they can be traced and vmapped."""
 
     lr: Any
@@ -131,16 +131,16 @@ class PPOConfig:
             for start, end in itertools.pairwise([0, *self.eval_updates])
         ]
 
-    def rates(self, overrides: Mapping[str, Any] | Rates | None = None) -> Rates:
+    def rates(self, overrides: Mapping[str, Any] | Hyperparameters | None = None) -> Hyperparameters:
         """These settings' rates, with some of them replaced."""
-        if isinstance(overrides, Rates):
+        if isinstance(overrides, Hyperparameters):
             return overrides
         if not isinstance(overrides, Mapping | None):
             raise InputError(f'rates must be a dict such as {{"lr": 1e-3}}, got {type(overrides).__name__}.')
         for name, value in (overrides or {}).items():
-            require_choice("rate", name, Rates._fields)
+            require_choice("rate", name, Hyperparameters._fields)
             if getattr(value, "shape", ()) != ():
                 raise InputError(f"The rate {name} must be one number, got shape {value.shape}. Sweep it with vmap.")
             if not hasattr(value, "shape"):  # an array may be traced, and so cannot be checked
                 dataclasses.replace(self, **{name: value})
-        return Rates(*(getattr(self, name) for name in Rates._fields))._replace(**overrides or {})
+        return Hyperparameters(*(getattr(self, name) for name in Hyperparameters._fields))._replace(**overrides or {})

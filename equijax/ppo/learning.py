@@ -10,8 +10,8 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from equijax.errors import InputError
-from equijax.ppo.config import PPOConfig, Rates
-from equijax.ppo.losses import Batch, Terms
+from equijax.ppo.config import Hyperparameters, PPOConfig
+from equijax.ppo.losses import Batch, LossMetrics
 
 CRITIC = "critic"
 """Parameters under a module whose name starts with this learn at `critic_lr_scale` times the rate."""
@@ -31,15 +31,15 @@ def initial_optimizer_state(params: Any, config: PPOConfig) -> optax.OptState:
 
 
 def learn(
-    loss: Callable[[Any, Batch], tuple[jax.Array, Terms]],
+    loss: Callable[[Any, Batch], tuple[jax.Array, LossMetrics]],
     params: Any,
     optimizer_state: optax.OptState,
     batch: Batch,
     key: jax.Array,
     config: PPOConfig,
-    rates: Rates,
+    rates: Hyperparameters,
     augment: Callable[[Batch, jax.Array], Batch] | None = None,
-) -> tuple[Any, optax.OptState, Terms]:
+) -> tuple[Any, optax.OptState, LossMetrics]:
     """Minimise `loss(params, minibatch)`. The terms that come back are means over all gradient steps.
 
     `augment` may lengthen a minibatch. The terms then cover only as many samples as it had.
@@ -62,11 +62,11 @@ def learn(
 
     gradient_steps = config.epochs * config.minibatches
     keys = jax.random.split(jax.random.fold_in(key, 1), gradient_steps) if augment else None
-    totals = jnp.zeros((len(Terms._fields), config.batch_size // config.minibatches))
+    totals = jnp.zeros((len(LossMetrics._fields), config.batch_size // config.minibatches))
     (flat, optimizer_state, totals), _ = jax.lax.scan(
         descend, (flat, optimizer_state, totals), (rows, keys), gradient_steps
     )
-    return unflatten(flat), optimizer_state, Terms(*totals.mean(axis=1) / gradient_steps)
+    return unflatten(flat), optimizer_state, LossMetrics(*totals.mean(axis=1) / gradient_steps)
 
 
 def _critic_mask(params: Any) -> np.ndarray:
@@ -74,7 +74,7 @@ def _critic_mask(params: Any) -> np.ndarray:
     return np.concatenate([np.full(leaf.size, f"'{CRITIC}" in jax.tree_util.keystr(path)) for path, leaf in leaves])
 
 
-def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Rates) -> optax.GradientTransformation:
+def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Hyperparameters) -> optax.GradientTransformation:
     fall = 1 / config.updates if config.schedule == "linear" else 0.0
 
     def remaining(count: Any) -> Any:

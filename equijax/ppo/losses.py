@@ -6,7 +6,7 @@ import distrax
 import jax
 import jax.numpy as jnp
 
-from equijax.ppo.config import Algorithm, Rates
+from equijax.ppo.config import Algorithm, Hyperparameters
 
 
 class Batch(NamedTuple):
@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     target: jax.Array
 
 
-class Terms(NamedTuple):
+class LossMetrics(NamedTuple):
     """The parts of the loss and its diagnostics, for each sample."""
 
     policy_loss: jax.Array
@@ -30,15 +30,19 @@ class Terms(NamedTuple):
 
 
 def ppo_loss(
-    distribution: distrax.Distribution, value: jax.Array, batch: Batch, rates: Rates, algorithm: Algorithm = "ppo"
-) -> tuple[jax.Array, Terms]:
+    distribution: distrax.Distribution,
+    value: jax.Array,
+    batch: Batch,
+    rates: Hyperparameters,
+    algorithm: Algorithm = "ppo",
+) -> tuple[jax.Array, LossMetrics]:
     """The policy's loss, the value loss and the entropy bonus, from the network's outputs on a batch."""
     log_prob = distribution.log_prob(batch.sample)
     log_ratio = log_prob - batch.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - rates.clip, 1 + rates.clip)
     surrogate = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage)
-    terms = Terms(
+    terms = LossMetrics(
         policy_loss=-(surrogate if algorithm == "ppo" else log_prob * batch.advantage),
         value_loss=0.5 * (value - batch.target) ** 2,
         entropy=distribution.entropy(),

@@ -8,15 +8,15 @@ import jax
 import jax.numpy as jnp
 
 from equijax.actions import ActionMap
-from equijax.env_contract import bytes_of
-from equijax.names import EXPANDED
+from equijax.envs.contract import bytes_of
+from equijax.envs.time_limits import Outcome, may_terminate_at_limit, really_terminated
 from equijax.ppo.sampling import draw_noise, sample_with
-from equijax.ppo.time_limits import Outcome, may_terminate_at_limit, really_terminated
+from equijax.support.names import EXPANDED
 
 _SMALL_STATE_BYTES = 256
 
 
-class Position(NamedTuple):
+class EnvCarry(NamedTuple):
     """Where each environment stands."""
 
     obs: jax.Array
@@ -52,12 +52,12 @@ class Simulator:
     greedy: bool = False
     """Whether to take the distribution's mode in place of a sample."""
 
-    def reset(self, key: jax.Array, num_envs: int) -> Position:
+    def reset(self, key: jax.Array, num_envs: int) -> EnvCarry:
         position = jax.vmap(lambda key: self.env.reset(key, self.env_params))(jax.random.split(key, num_envs))
         # Without weak types, a state has the same type before and after a step.
-        return Position(*jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), position))
+        return EnvCarry(*jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), position))
 
-    def unroll(self, variables: Any, start: Position, key: jax.Array, steps: int) -> tuple[Position, Transition]:
+    def unroll(self, variables: Any, start: EnvCarry, key: jax.Array, steps: int) -> tuple[EnvCarry, Transition]:
         """Take that many steps in every environment, resetting each as its episode ends."""
         (like, _), expanded = self.network.apply(variables, start.obs, mutable=[EXPANDED])
         noise_key, step_key, reset_key = jax.random.split(key, 3)
@@ -68,7 +68,7 @@ class Simulator:
         if ahead and resets is not None:
             resets = jax.vmap(self._fresh)(resets)
 
-        def step(position: Position, drawn: Any) -> tuple[Position, Transition]:
+        def step(position: EnvCarry, drawn: Any) -> tuple[EnvCarry, Transition]:
             noise, keys, resets = drawn
             distribution, _ = self.network.apply({**variables, **expanded}, position.obs)
             sample = distribution.mode() if self.greedy else sample_with(distribution, noise)
@@ -87,13 +87,13 @@ class Simulator:
         step = getattr(type(self.env), "step", None)
         return step is Environment.step and "step" not in vars(self.env)
 
-    def _fresh(self, keys: jax.Array) -> Position:
-        return jax.vmap(lambda key: Position(*self.env.reset_env(key, self.env_params)))(keys)
+    def _fresh(self, keys: jax.Array) -> EnvCarry:
+        return jax.vmap(lambda key: EnvCarry(*self.env.reset_env(key, self.env_params)))(keys)
 
     def _actions_of(self, samples: jax.Array) -> jax.Array:
         return self.actions(self.actions.flatten(samples, 1) if isinstance(self.actions, ActionMap) else samples)
 
-    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None) -> tuple[Position, Outcome]:
+    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: EnvCarry | None) -> tuple[EnvCarry, Outcome]:
         """A step in which the time limit is never a termination."""
         step = partial(self._step_under, key, state, action, fresh)
         following, outcome = step(self.env_params)
@@ -103,16 +103,16 @@ class Simulator:
         return following, outcome
 
     def _step_under(
-        self, key: jax.Array, state: Any, action: jax.Array, fresh: Position | None, params: Any
-    ) -> tuple[Position, Outcome]:
+        self, key: jax.Array, state: Any, action: jax.Array, fresh: EnvCarry | None, params: Any
+    ) -> tuple[EnvCarry, Outcome]:
         """`env.step`, or the same with a reset that was drawn already."""
         if fresh is None:
             obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, params)
-            following, next_obs = Position(obs, state), info["final_observation"]
+            following, next_obs = EnvCarry(obs, state), info["final_observation"]
         else:
             next_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, params)
             truncated = self.env.is_truncated(state, params)
             done = jnp.logical_or(terminated, truncated).reshape(())
-            following = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, Position(next_obs, state))
+            following = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, EnvCarry(next_obs, state))
         terminated, truncated = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
         return following, Outcome(jnp.asarray(reward, jnp.float32).reshape(()), terminated, truncated, next_obs)

@@ -11,24 +11,24 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.actions import ActionMap
-from equijax.env_contract import require_usable
+from equijax.envs.contract import require_usable
 from equijax.errors import InputError
-from equijax.names import STATISTICS
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
-from equijax.ppo.config import PPOConfig, Rates
+from equijax.ppo.config import Hyperparameters, PPOConfig
 from equijax.ppo.evaluation import play_episodes
 from equijax.ppo.fit import require_fit
 from equijax.ppo.learning import initial_optimizer_state, learn
-from equijax.ppo.losses import Batch, Terms, ppo_loss
+from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
 from equijax.ppo.policy import Policy, actions_of
-from equijax.ppo.rollout import Position, Simulator, Transition
+from equijax.ppo.rollout import EnvCarry, Simulator, Transition
+from equijax.support.names import STATISTICS
 
 Metrics = dict[str, jax.Array]
 PolicyMeasure = Callable[[Callable[[jax.Array], Any], jax.Array], jax.Array]
 """From a policy, which maps observations to distributions, and a batch of observations to one number."""
-RateOverrides = Mapping[str, Any] | Rates | None
+HyperparameterOverrides = Mapping[str, Any] | Hyperparameters | None
 
-DIAGNOSTICS = (*Terms._fields, "explained_variance")
+DIAGNOSTICS = (*LossMetrics._fields, "explained_variance")
 CUT_EPISODES = "cut_episodes"
 _NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
 
@@ -39,7 +39,7 @@ class TrainState(NamedTuple):
     variables: Any
     """The network's Flax collections."""
     optimizer_state: Any
-    position: Position
+    position: EnvCarry
     return_scale: ReturnScale
     key: jax.Array
     """Never changes: each update and evaluation derives its own key from it."""
@@ -54,7 +54,7 @@ class TrainState(NamedTuple):
 class PPO:
     """Pure functions for one seed, to jit and vmap as you like. Get one from `make_ppo`.
 
-    `rates` replaces any of the config's `Rates` for a call, as in `{"lr": 1e-3}`. It may be traced.
+    `rates` replaces any of the config's `Hyperparameters` for a call, as in `{"lr": 1e-3}`. It may be traced.
     """
 
     simulator: Simulator
@@ -73,7 +73,7 @@ class PPO:
         return_scale = ReturnScale.initial(self.config.num_envs)
         return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0))
 
-    def step(self, state: TrainState, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
+    def step(self, state: TrainState, rates: HyperparameterOverrides = None) -> tuple[TrainState, Metrics]:
         """One rollout and the epochs on it. Returns the new state and the `DIAGNOSTICS`.
 
         Under the linear schedule the learning rate is 0 from `config.steps` on.
@@ -103,7 +103,7 @@ class PPO:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         batch = Batch(*map(_merge_time_and_envs, (steps.obs, steps.sample, steps.log_prob, advantages, targets)))
 
-        def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, Terms]:
+        def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
             apply = partial(network.apply, {**variables, "params": params})
             distribution, value = apply(minibatch.obs)
             total, terms = ppo_loss(distribution, value, minibatch, rates, config.algorithm)
@@ -121,7 +121,9 @@ class PPO:
         diagnostics = {**terms._asdict(), "explained_variance": explained_variance(values, targets)}
         return state, jax.tree.map(jnp.float32, diagnostics)
 
-    def advance(self, state: TrainState, updates: Any, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
+    def advance(
+        self, state: TrainState, updates: Any, rates: HyperparameterOverrides = None
+    ) -> tuple[TrainState, Metrics]:
         """That many steps, a number that may be traced. Returns the last one's diagnostics."""
         start = (state, dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
         return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
@@ -154,7 +156,7 @@ class PPO:
         means = {name: jnp.where(finite, total / number, jnp.nan) for name, total in totals.items()}
         return {**means, CUT_EPISODES: cut}
 
-    def train(self, key: jax.Array, rates: RateOverrides = None) -> tuple[TrainState, Metrics]:
+    def train(self, key: jax.Array, rates: HyperparameterOverrides = None) -> tuple[TrainState, Metrics]:
         """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the `DIAGNOSTICS`."""
 
         def period(state: TrainState, plan: Any) -> tuple[TrainState, Metrics]:

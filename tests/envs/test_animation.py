@@ -9,7 +9,7 @@ from PIL import Image
 
 import equijax as ej
 from equijax.envs.animation import Episode, gif_of
-from equijax.experiments.watching import record
+from equijax.experiments.evaluation import record
 from equijax.ppo.policy import actions_of
 from equijax.ppo.rollout import Simulator
 

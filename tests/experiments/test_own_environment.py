@@ -12,7 +12,7 @@ from flax import struct
 
 import equijax as ej
 from commands import equijax
-from equijax.experiments.env_record import differences, record_of_env
+from equijax.runs.env_record import differences, record_of_env
 
 MODULE = """
 import jax, jax.numpy as jnp, numpy as np
@@ -73,7 +73,7 @@ def no_training(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("equijax.experiments.training_run.supervise", interrupt)
+    monkeypatch.setattr("equijax.experiments.training.train_with_checkpoints", interrupt)
 
 
 def verdict_in(folder):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import equijax as ej
+from equijax.analysis.ranking import rank
 from equijax.cli import main
 from equijax.cli.sweep import _parse
-from equijax.experiments import supervision
+from equijax.experiments import checkpointing
 from equijax.experiments.config import read_settings, resolve
 from equijax.experiments.grid import batches, candidates
-from equijax.experiments.ranking import rank
 from equijax.experiments.sweep import sweep
 
 NETWORK = """
@@ -102,8 +102,8 @@ def test_a_diverging_setting_ranks_last(diverging, steady, score):
 
 
 def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path, own_network, monkeypatch):
-    compiled, programs = [], supervision.Programs
-    monkeypatch.setattr(supervision, "Programs", lambda *args: compiled.append(args[1].seeds) or programs(*args))
+    compiled, programs = [], checkpointing.Programs
+    monkeypatch.setattr(checkpointing, "Programs", lambda *args: compiled.append(args[1].seeds) or programs(*args))
     grid = {
         "network": ["my_network:make"],
         "hidden": [[8]],

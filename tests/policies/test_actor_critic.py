@@ -4,7 +4,7 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
-from equijax.names import EXPANDED
+from equijax.support.names import EXPANDED
 from equijax.testing import assert_equivariant
 from examples import C2, C4, D4, SIGN, STATE, SWAP, cartpole_network, normal, random_variables, rotation
 

@@ -5,7 +5,7 @@ import pytest
 
 import equijax as ej
 from equijax.ppo.learning import _shuffled_rows, initial_optimizer_state, learn
-from equijax.ppo.losses import Terms
+from equijax.ppo.losses import LossMetrics
 
 
 @pytest.mark.parametrize("num_envs", [3, 600])
@@ -23,7 +23,7 @@ def test_schedule_and_critic_scale(schedule, rates):
     state = initial_optimizer_state(params, config)
 
     def loss(params, _):
-        return -(params["actor"] + params["critic"]["bias"])[0], Terms(*jnp.zeros((5, 1)))
+        return -(params["actor"] + params["critic"]["bias"])[0], LossMetrics(*jnp.zeros((5, 1)))
 
     update = jax.jit(lambda params, state: learn(loss, params, state, None, None, config, config.rates()))
     for travelled in 2 * 0.1 * np.cumsum(rates):
@@ -35,7 +35,7 @@ def test_a_gradient_as_large_as_adams_epsilon_takes_half_a_step():
     config, params = ej.PPOConfig(num_envs=1, rollout_steps=1, epochs=1, lr=0.1, adam_eps=1e-3), jnp.zeros(1)
 
     def loss(params, _):
-        return -1e-3 * params[0], Terms(*jnp.zeros((5, 1)))
+        return -1e-3 * params[0], LossMetrics(*jnp.zeros((5, 1)))
 
     moved, *_ = learn(loss, params, initial_optimizer_state(params, config), None, None, config, config.rates())
     np.testing.assert_allclose(moved, [0.05], rtol=1e-3)

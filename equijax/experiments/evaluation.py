@@ -1,0 +1,79 @@
+"""Evaluating a saved policy, and recording one of its episodes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from equijax.envs.animation import Episode, gif_of
+from equijax.envs.observations import observation_shape
+from equijax.envs.registry import make_env
+from equijax.errors import InputError
+from equijax.ppo.evaluation import CUT_NOTICE, play_episodes
+from equijax.ppo.rollout import Simulator
+from equijax.runs.env_record import require_same_env
+from equijax.runs.folders import read_json, run_record
+from equijax.runs.loading import load_policy
+from equijax.runs.network_record import space_from_record
+from equijax.runs.settings import saved_config
+from equijax.spaces import describe_space
+from equijax.support.files import first_free, require_free, write_picture
+
+_EPISODES_AT_ONCE = 256
+_MOST_RECORDED_STEPS = 1000
+
+
+def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path | None, draw: bool) -> None:
+    """Print the returns of fresh episodes, and write a GIF of one if the environment can be drawn."""
+    if draw and gif:
+        require_free(gif)
+    config, policy = saved_config(folder), load_policy(folder, seed)
+    seed = config.seed if seed is None else seed
+    env, params = make_env(config.env, config.env_params)
+    require_same_env(folder, run_record(folder).get("environment"), env, params)
+    # Formats 1 and 2 record only the spaces.
+    trained_space = space_from_record(read_json(folder / "network.json")["action_space"])
+    if (space := describe_space(env.action_space(params))) != trained_space:
+        raise InputError(f"{config.env} now has the actions {space}, and the policy {trained_space}. Undo the change.")
+    if (shape := observation_shape(env, params)) != policy.obs_shape:
+        raise InputError(
+            f"{config.env} now observes shape {shape}, and the policy {policy.obs_shape}. Undo the change."
+        )
+    simulator = Simulator(env, params, policy.network, policy.actions, greedy)
+
+    size = min(episodes, _EPISODES_AT_ONCE)
+    play = jax.jit(lambda variables, key: play_episodes(simulator, variables, key, size))
+    keys = jax.random.split(jax.random.key(0), -(-episodes // size))
+    played = [play(policy.variables, key) for key in keys]
+    returns = np.concatenate([batch.returns for batch in played])[:episodes]
+    if any(batch.cut.any() for batch in played):
+        print(CUT_NOTICE, file=sys.stderr)
+    spread = f" ± {returns.std(ddof=1) / np.sqrt(episodes):.2g} (standard error)" if episodes > 1 else ""
+    print(f"{config.env}, seed {seed}, {'greedy' if greedy else 'sampled'} actions, {episodes} episodes")
+    print(f"Mean return {returns.mean():.5g}{spread}, from {returns.min():.5g} to {returns.max():.5g}")
+    if not draw:
+        return
+    content = gif_of(env, params, lambda: record(simulator, policy.variables, jax.random.key(1)))
+    if content is None:
+        print(f"No GIF: gymnax cannot draw {config.env}, and its observations make no picture.")
+        return
+    gif = gif or first_free(folder / (f"episode-seed{seed}-greedy.gif" if greedy else f"episode-seed{seed}.gif"))
+    write_picture(gif, content)
+    print(f"Episode: {gif}")
+
+
+def record(simulator: Simulator, variables: Any, key: jax.Array) -> Episode:
+    """One episode, or the start of a very long one."""
+    position, unroll = jax.jit(simulator.reset, static_argnums=1)(key, 1), jax.jit(simulator.unroll, static_argnums=3)
+    obs, states, rewards = [position.obs[0]], [], [0.0]
+    for number in range(_MOST_RECORDED_STEPS):
+        states.append(position.env_state)
+        position, step = unroll(variables, position, jax.random.fold_in(key, number), 1)
+        step = jax.device_get(step)
+        obs.append(step.next_obs[0, 0])
+        rewards.append(step.reward.item())
+        if step.done.item():
+            break
+    return Episode(np.array(obs), lambda n: jax.tree.map(lambda x: x[0], states[n]), np.cumsum(rewards))

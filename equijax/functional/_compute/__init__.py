@@ -1,0 +1,1 @@
+"""How the layers are computed. Nothing here reaches a parameter or an output."""

@@ -1,0 +1,1 @@
+"""The symmetries of environments: those that we know, symmetry files, and the checker."""

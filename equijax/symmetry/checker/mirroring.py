@@ -1,0 +1,112 @@
+"""The mirror image of each visited state, found without a state map from the user."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equijax.symmetry.checker.comparison import Comparison, Pairs
+from equijax.symmetry.checker.moves import Move, choices_for, fitted_matrix, fitted_moves, moved, searched_moves
+from equijax.symmetry.checker.solver import StateSolver
+from equijax.symmetry.checker.transitions import Transitions
+from equijax.symmetry.checker.two_sample import SIGNIFICANT, evidence
+
+_EXAMPLES = 128
+_MAX_FITTED_COLUMNS = 128
+_RARE_ROWS = 256
+_RESETS = 2**14
+
+
+class Images(NamedTuple):
+    """States that show the transformed observations, with the hidden parts of their sources."""
+
+    rows: np.ndarray
+    """The transitions that have one."""
+    states: np.ndarray
+    missing: float
+    """The share of the states that have none, or that of the rare ones if it is larger."""
+    missing_features: np.ndarray
+    """The features that could not be shown."""
+
+
+def mirror_images(solver: StateSolver, obs_matrix: Any, lengths: Sequence[int]) -> Images:
+    """A simple map on the state serves wherever the observation confirms it. Other states are looked up or solved for.
+
+    `lengths` are those of the image's axes, if the observation is one.
+    """
+    played = solver.played
+    targets = np.ascontiguousarray((obs_matrix @ played.obs.T).T, np.float32)
+    states = moved(played.states, _visible_moves(solver, obs_matrix, targets, lengths))
+    found = solver.shows(states, targets)
+    if found.all():
+        return Images(np.arange(len(played)), states, 0.0, np.zeros(0, int))
+    rest = played.by_rarity[~found[played.by_rarity]]
+    states[rest], tried = solver.find(played.states[rest], targets[rest], solver.affordable_rows)
+    shown = solver.match(solver.observe(states[rest]), targets[rest])
+    found[rest] = shown.all(axis=1)
+    missing = len(rest) / len(played) * (1 - found[rest[tried]].mean())
+    rare = np.setdiff1d(played.by_rarity[:_RARE_ROWS], rest[~tried])
+    missing_features = np.flatnonzero(~shown[tried].all(axis=0))
+    return Images(np.flatnonzero(found), states[found], max(missing, 1 - found[rare].mean()), missing_features)
+
+
+def _visible_moves(solver: StateSolver, obs_matrix: Any, targets: np.ndarray, lengths: Sequence[int]) -> list[Move]:
+    """Moves fitted to a few states that were found the slow way, and improved by a search."""
+    played, affordable = solver.played, solver.played.programs.affordable_rows
+    starts: list[list[Move]] = [[]]
+    columns = np.flatnonzero(solver.visible)
+    if len(columns) <= _MAX_FITTED_COLUMNS:
+        sources, wanted = played.states[: 16 * _EXAMPLES], targets[: 16 * _EXAMPLES]
+        images, _ = solver.find(sources, wanted, min(_EXAMPLES, solver.affordable_rows))
+        rows = np.flatnonzero(solver.shows(images, wanted))
+        rows = rows[np.unique(sources[rows][:, columns], axis=0, return_index=True)[1]]
+        rows = np.sort(rows)[:_EXAMPLES]
+        moves = fitted_moves(sources[rows], images[rows], columns, played.state_scale)
+        starts.append(moves)
+        if len(rows) > len(floats := columns[played.layout.is_float[columns]]) > 1:
+            starts.append([*moves, fitted_matrix(sources[rows], images[rows], floats)])
+
+    count = int(np.clip(affordable // 64, 4, 32))
+    sources, wanted = played.states[:count], targets[:count]
+
+    def errors(candidates: np.ndarray) -> np.ndarray:
+        seen = solver.observe(candidates.reshape(-1, candidates.shape[2])).reshape(len(candidates), count, -1)
+        distances = np.nan_to_num(np.abs(seen - wanted) / solver.scale, nan=1)
+        return (np.sqrt(distances.clip(0, 1)) * (distances > 1e-4)).sum(axis=(1, 2))
+
+    choices = choices_for(played, solver.visible, lengths)
+    if (abs(obs_matrix).sum(axis=1) == 1).all():  # an array that the observation copies moves as the observation does
+        order, signs = (obs_matrix @ np.array([np.arange(1, len(solver.scale) + 1), np.ones(len(solver.scale))]).T).T
+        copies = (field.ravel() for field in played.layout.fields if field.size == len(order))
+        choices = [[Move(own, own[np.abs(order).astype(int) - 1], signs)] for own in copies] + choices
+    moves = starts[errors(np.stack([moved(sources, start) for start in starts])).argmin()]
+    return moves + searched_moves(sources, moved(sources, moves), choices, errors, 8 * affordable // count)
+
+
+def hidden_moves(solver: StateSolver, comparison: Comparison, pairs: Pairs, witnesses: np.ndarray) -> list[Move]:
+    """Moves of the time and of what the observation hides, under which these pairs agree better."""
+    played = solver.played
+    count = int(np.clip(played.programs.affordable_rows // 1024, 2, 32))
+    sample = pairs.subset(np.append(witnesses[:count], np.arange(min(count, len(pairs.rows)))))
+    places = np.arange(len(sample.rows))
+
+    def errors(candidates: np.ndarray) -> np.ndarray:
+        tried = sample.subset(np.tile(places, len(candidates)))
+        excess = np.abs(comparison.excess(tried._replace(states=candidates.reshape(len(tried.rows), -1))))
+        return np.log(excess.clip(1)).reshape(len(candidates), -1).sum(axis=1)
+
+    choices = choices_for(played, ~solver.visible & ~played.layout.is_key)
+    most_tried = min(played.programs.affordable_rows, 2**18) // len(places)
+    return searched_moves(played.states[sample.rows], sample.states, choices, errors, most_tried)
+
+
+def lopsided_at_reset(played: Transitions, moves: Sequence[Move]) -> np.ndarray:
+    """The moved columns whose first values are not distributed like their images.
+
+    The policy cannot see them, so to it such a column is a bias of the environment.
+    """
+    count = int(np.clip(played.programs.affordable_rows // 2, 64, _RESETS))
+    first, second = np.split(played.programs.reset(played.fresh_keys(2 * count))[1], 2)
+    first, second = np.sort(first.T), np.sort(moved(second, moves).T)
+    columns = np.unique(np.concatenate([np.ravel(move.columns) for move in moves]))
+    return columns[[evidence(first[c], second[c], 1e-3 * played.state_scale[c]) > SIGNIFICANT for c in columns]]

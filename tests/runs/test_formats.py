@@ -1,0 +1,50 @@
+"""Run folders that earlier commits wrote, one for each format version. Never write these again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import equijax as ej
+from equijax.analysis.comparison import read_curve
+from equijax.experiments.evaluation import watch
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def opened(tmp_path):
+    def opened(name):
+        shutil.unpack_archive(FIXTURES / f"{name}.tar.gz", tmp_path, filter="data")
+        return tmp_path / name
+
+    return opened
+
+
+def test_version_1_gives_the_outputs_that_it_gave(opened, capsys):
+    folder, obs = opened("format-1"), np.float32([0.1, 0, -0.1, 0.3])
+    policy = ej.load_policy(folder, 1)
+    np.testing.assert_allclose([*policy(obs).probs, policy.value(obs)], [0.52139854, 0.4786015, 7.9190316], rtol=1e-5)
+    assert read_curve(folder).returns.shape == (2, 2)
+    watch(folder, 1, 4, greedy=False, gif=None, draw=True)
+    with Image.open(folder / "episode-seed1.gif") as gif:
+        assert gif.n_frames > 5 and len(gif.convert("RGB").getcolors(2**16)) > 5
+    with pytest.raises(ej.InputError, match="is finished"):
+        ej.resume(folder)
+
+
+def test_version_2_gives_the_outputs_that_it_gave_and_resumes(opened):
+    """Catch with a convolution and a symmetry file, stopped halfway."""
+    folder, obs = opened("format-2"), np.eye(10, 5, dtype=np.float32)
+    policy = ej.load_policy(folder, 1)
+    np.testing.assert_allclose(
+        [*policy(obs).probs, policy.value(obs)], [0.3274737, 0.3507053, 0.3218211, -0.5459419], rtol=1e-4
+    )
+    before = read_curve(folder).returns
+    result = ej.resume(folder, checkpoint_seconds=1000)
+    assert json.loads((folder / "summary.json").read_text())["format_version"] == 2
+    assert result.steps[-1] == 2048 and 0 < before.shape[1] < len(result.steps)
+    np.testing.assert_allclose(result.metrics["eval_return"][:, :1], before[:, :1])
