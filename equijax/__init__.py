@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from equijax.algebra.representations import Rep, cosets, regular, trivial
     from equijax.algebra.symmetrizer import symmetrize
     from equijax.algebra.symmetry import Symmetry
+    from equijax.envs.environment import Environment, Outcome
     from equijax.envs.predator_prey import PredatorPrey
     from equijax.envs.registry import make_env
     from equijax.errors import InputError, RunError
@@ -42,6 +43,7 @@ _NAMES = {
     "algebra.symmetrizer": ["symmetrize"],
     "algebra.symmetry": ["Symmetry"],
     "symmetry.checker.check": ["check_symmetry"],
+    "envs.environment": ["Environment", "Outcome"],
     "envs.predator_prey": ["PredatorPrey"],
     "envs.registry": ["make_env"],
     "symmetry.known": ["state_map_of", "symmetry_of"],

@@ -1,5 +1,6 @@
-"""Action spaces, described without importing any environment."""
+"""Actions and observations, described without importing any environment."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,16 +8,55 @@ import numpy as np
 
 from equijax.errors import InputError, require_integer
 
+ACTION_MASK = "action_mask"
+"""The key of a dict observation that says which discrete actions are legal."""
+PRIVILEGED_STATE = "privileged_state"
+"""The key of a dict observation that, by default, only the critic sees."""
+
+
+def by_key(value: Any) -> dict[str, Any]:
+    """A dict observation, or anything given for each of its keys, as a dict. One array has the single key ""."""
+    return dict(value) if isinstance(value, Mapping) else {"": value}
+
 
 @dataclass(frozen=True)
 class Discrete:
-    """A choice among `n` actions."""
+    """A choice among the `n` actions from `start` on."""
 
     n: int
+    start: int = 0
 
     @property
     def dim(self) -> int:
         return self.n
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+
+@dataclass(frozen=True)
+class MultiDiscrete:
+    """Several choices at once. Component i, counted over the flattened shape, has `nvec[i]` from `start[i]` on."""
+
+    nvec: tuple[int, ...]
+    start: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def dim(self) -> int:
+        """The choices of all components together, which is how logits, masks and symmetries list them."""
+        return sum(self.nvec)
+
+    @property
+    def components(self) -> np.ndarray:
+        """(dim,): the component that each choice belongs to."""
+        return np.repeat(np.arange(len(self.nvec)), self.nvec)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """(components,): where each component's choices begin."""
+        return np.cumsum(self.nvec) - self.nvec
 
 
 @dataclass(frozen=True)
@@ -49,31 +89,24 @@ class Box:
         return np.where(self.bounded & (length > 0), length / 2, 1.0)
 
 
-ActionSpace = Discrete | Box
-
-
-def require_supported(space: Any) -> None:
-    """Refuse any action space but a Discrete that counts from 0, or a Box."""
-    if hasattr(space, "n") and getattr(space, "shape", ()) == ():
-        if start := int(getattr(space, "start", 0)):
-            raise InputError(
-                f"Discrete actions must count from 0, but these start at {start}. "
-                f"Declare Discrete({space.n}), and add {start} to the action in the environment's step."
-            )
-    elif not (hasattr(space, "low") and hasattr(space, "high")):
-        raise InputError(
-            f"Expected a Discrete or Box action space, got {type(space).__name__}. For several choices at once, "
-            "declare one Discrete of all their combinations, and split it in the step with jnp.unravel_index."
-        )
+ActionSpace = Discrete | MultiDiscrete | Box
 
 
 def describe_space(space: Any) -> ActionSpace:
     """A hashable copy of a gymnax or Gymnasium action space."""
     if isinstance(space, ActionSpace):
         return space
-    require_supported(space)
-    if hasattr(space, "n"):
-        return Discrete(require_integer("The number of actions", int(space.n)))
+    if hasattr(space, "nvec"):
+        nvec = np.asarray(space.nvec)
+        sizes = tuple(require_integer("Each component's number of choices", n) for n in nvec.ravel().tolist())
+        return MultiDiscrete(sizes, tuple(_flat_bound(getattr(space, "start", 0), nvec.shape).tolist()), nvec.shape)
+    if hasattr(space, "n") and getattr(space, "shape", ()) == ():
+        return Discrete(require_integer("The number of actions", int(space.n)), int(getattr(space, "start", 0)))
+    if not (hasattr(space, "low") and hasattr(space, "high")):
+        raise InputError(
+            f"Expected a Discrete, MultiDiscrete or Box action space, got {type(space).__name__}. For several choices "
+            "at once, use gymnasium.spaces.MultiDiscrete."
+        )
     shape = tuple(np.atleast_1d(np.array(space.shape, int)).tolist())
     bounds = np.array([_flat_bound(bound, shape) for bound in (space.low, space.high)], float)
     # The largest float32 is how environments commonly write "no bound".

@@ -8,25 +8,38 @@ from equijax.algebra.arrays import signed_permutations
 from equijax.algebra.blocks import Block
 from equijax.algebra.representations import Rep
 from equijax.errors import InputError
-from equijax.spaces import ActionSpace, Box, Discrete
+from equijax.spaces import ActionSpace, Box, Discrete, MultiDiscrete
 
 
 def require_preserved(space: ActionSpace, rep: Rep) -> None:
     """Refuse a representation that would turn a valid action into an invalid one."""
     if isinstance(space, Discrete):
         _require_permuted(space, rep)
+    elif isinstance(space, MultiDiscrete):
+        _require_permuted(space, rep)
+        _require_whole_components(space, rep)
     else:
         _require_same_bounds(space, rep)
 
 
-def _require_permuted(space: Discrete, rep: Rep) -> None:
-    if rep.dim != space.n:
-        raise InputError(f"The symmetry must permute the {space.n} discrete actions, but its action is {rep}.")
+def _require_permuted(space: Discrete | MultiDiscrete, rep: Rep) -> None:
+    if rep.dim != space.dim:
+        raise InputError(f"The symmetry must permute the {space.dim} discrete actions, but its action is {rep}.")
     for number in range(rep.group.num_generators):
         if not all(_permutes(part.block, number) for part in rep.parts):
             raise InputError(
                 f"Generator {number} must permute the discrete actions, without signs or mixing. "
                 "Give it only an action_permutation, or a permutation matrix."
+            )
+
+
+def _require_whole_components(space: MultiDiscrete, rep: Rep) -> None:
+    assert rep.steps is not None
+    for number, sources in enumerate(space.components[rep.steps.permutations]):
+        if (mixed := space.components[sources != sources[space.offsets][space.components]]).size:
+            raise InputError(
+                f"Generator {number} fills component {mixed[0]} of the action with the choices of several. List the "
+                f"{space.dim} choices one component after another, and move each component's choices together."
             )
 
 

@@ -25,10 +25,11 @@ def run(arguments: Sequence[str]) -> int:
     flags = parse("check", Flags, arguments)
     require_integer("seed", flags.seed, least=0)
     start_jax()
+    from equijax.envs.gymnax_adapter import as_environment
     from equijax.envs.registry import make_env
     from equijax.experiments.checking import caveat_of, check_declared
 
-    report = check_declared(flags, *make_env(flags.env, flags.env_params), flags.seed)
+    report = check_declared(flags, as_environment(*make_env(flags.env, flags.env_params)), flags.seed)
     print(report)
     if caveat := caveat_of(flags):
         print(caveat)

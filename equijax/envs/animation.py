@@ -12,7 +12,10 @@ import matplotlib
 import numpy as np
 from PIL import Image
 
-from equijax.envs.observations import observation_shape
+from equijax.envs.environment import Environment
+from equijax.envs.gymnax_adapter import GymnaxEnvironment
+from equijax.envs.observations import observation_spec
+from equijax.spaces import by_key
 
 DRAWN_BY_GYMNAX = (
     *("Acrobot-v1", "CartPole-v1", "Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0"),
@@ -25,7 +28,7 @@ _MOST_DRAWN_STATES = 100
 
 
 class Episode(NamedTuple):
-    obs: np.ndarray
+    obs: Any
     """From the first observation to the last."""
     state: Callable[[int], Any]
     """The state before a step. The one after the last step is lost to the reset."""
@@ -33,12 +36,14 @@ class Episode(NamedTuple):
     """So far, at each observation."""
 
 
-def gif_of(env: Any, params: Any, play: Callable[[], Episode]) -> bytes | None:
-    """The file's content, or None if there is nothing to show."""
-    shape = observation_shape(env, params)
-    if len(shape) in (2, 3) and min(shape[:2]) > 1:
-        return _from_images(play().obs)
-    return _from_gymnax(env, params, play()) if getattr(env, "name", None) in DRAWN_BY_GYMNAX else None
+def gif_of(env: Environment, play: Callable[[], Episode]) -> bytes | None:
+    """The file's content, or None if there is nothing to show. Of a dict observation, the first image is drawn."""
+    for key, shape in by_key(observation_spec(env).shape).items():
+        if len(shape) in (2, 3) and min(shape[:2]) > 1:
+            return _from_images(by_key(play().obs)[key])
+    if isinstance(env, GymnaxEnvironment) and getattr(env.env, "name", None) in DRAWN_BY_GYMNAX:
+        return _from_gymnax(env.env, env.params, play())
+    return None
 
 
 def _from_images(obs: np.ndarray) -> bytes | None:
@@ -64,7 +69,7 @@ def _from_gymnax(env: Any, params: Any, episode: Episode) -> bytes:
     matplotlib.use("Agg")
     from gymnax.visualize import Visualizer
 
-    steps = len(episode.obs) - 1
+    steps = len(episode.returns) - 1
     shown = range(0, steps, math.ceil(steps / _MOST_DRAWN_STATES))
 
     class Titled(Visualizer):

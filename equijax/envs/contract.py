@@ -1,62 +1,72 @@
-"""What training needs of a gymnax environment. It is checked by tracing, so nothing is compiled or allocated."""
+"""Refusing a faulty environment before any long work. It is only traced, so nothing is compiled or allocated."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from equijax.envs.environment import Environment, Outcome
+from equijax.envs.gymnax_adapter import GymnaxEnvironment
 from equijax.errors import InputError
-from equijax.spaces import require_supported
+from equijax.spaces import Box, describe_space
+from equijax.support.pytrees import bytes_of
 from equijax.support.user_code import describe_exception
 
 MAX_STATE_BYTES = 2**26
 
 
-def require_usable(env: Any, params: Any, name: str) -> None:
-    """Trace a reset and a step, so that a faulty environment is named before any long work."""
-
-    def reset_and_step() -> Any:
-        key, space = jax.random.key(0), env.action_space(params)
-        _, state = env.reset(key, params)
-        require_supported(space)
-        action = jnp.zeros((), int) if hasattr(space, "n") else jnp.zeros(space.shape, jnp.float32)
-        return env.step(key, state, action, params)
-
+def require_usable(env: Environment, name: str) -> None:
+    """Trace a reset and a step."""
     try:
-        outcome = jax.eval_shape(reset_and_step)
-    except InputError:
-        raise
+        space = describe_space(env.action_space)
+        action = jnp.zeros(space.shape, jnp.float32 if isinstance(space, Box) else int)
+        state = env.trace_own_step(action) if isinstance(env, GymnaxEnvironment) else _traced_step(env, action)
+    except InputError as error:
+        raise InputError(f"Cannot use {name}. {error}") from error
     except Exception as error:
         raise InputError(
             f"A first reset and step of {name} failed with {describe_exception(error)}.{_remedy(env, error)}"
         ) from error
-    if len(outcome) != 6 or "final_observation" not in outcome[-1]:
-        raise InputError(
-            f"{name}'s step must return (obs, state, reward, terminated, truncated, info), with "
-            'info["final_observation"]. Subclass the Environment of gymnax 1.1, and write step_env.'
-        )
-    if outcome[2].size != 1:
-        raise InputError(f"{name} must give one reward for a step, but gave shape {outcome[2].shape}. Sum them.")
-    if (size := bytes_of(outcome[1])) > MAX_STATE_BYTES:
+    if (size := bytes_of(state)) > MAX_STATE_BYTES:
         raise InputError(
             f"One state of {name} takes {size / 2**20:,.0f} MiB, and the limit is {MAX_STATE_BYTES // 2**20} MiB. "
             "Move what never changes, such as a map or a data set, from the state to the params."
         )
 
 
-def bytes_of(tree: Any) -> int:
-    """The size of a pytree's arrays, which may be traced or only described."""
-    return sum(int(np.prod(leaf.shape)) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+def _traced_step(env: Environment, action: jax.Array) -> Any:
+    """The shapes of one state, once a batch of three is seen to keep to the protocol."""
+
+    def reset_and_step() -> Any:
+        key = jax.random.key(0)
+        obs, state = env.reset(key, 3)
+        drawn = jax.tree.map(lambda x: x[0], env.draw(key, key, (1, 3)))
+        return (obs, state), env.step(state, jnp.stack([action] * 3), drawn)
+
+    first, (*following, outcome) = jax.eval_shape(reset_and_step)
+    if not isinstance(outcome, Outcome) or len(following) != 2:
+        raise InputError("Its step must return (obs, state, ej.Outcome(reward, terminated, truncated, final_obs)).")
+    found = {name: (x.shape, x.dtype.name) for name, x in outcome._asdict().items() if name != "final_obs"}
+    if found != {"reward": ((3,), "float32"), "terminated": ((3,), "bool"), "truncated": ((3,), "bool")}:
+        raise InputError(
+            f"For 3 environments, a step must give 3 float32 rewards and 3 of each flag, but gave {found}."
+        )
+    before, after = (
+        jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", tree)
+        for tree in ((*first, first[0]), (*following, outcome.final_obs))
+    )
+    if before != after or any(leaf.shape[:1] != (3,) for leaf in jax.tree.leaves(first)):
+        raise InputError(
+            "Each array of (obs, state, final_obs) needs one row for each of 3 environments, and one shape and type "
+            f"throughout. After a reset they are {before}, and after a step {after}."
+        )
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), first[1])
 
 
-def _remedy(env: Any, error: Exception) -> str:
+def _remedy(env: Environment, error: Exception) -> str:
     """For the two faults whose own messages do not say what to change."""
-    if (
-        isinstance(error, NotImplementedError)
-        and _inherited(env, "is_terminated")
-        and not _inherited(env, "is_terminal")
-    ):
+    unwritten = isinstance(error, NotImplementedError) and isinstance(env, GymnaxEnvironment)
+    if unwritten and _inherited(env, "is_terminated") and not _inherited(env, "is_terminal"):
         return (
             " It defines is_terminal, as for gymnax 0.0.9, but gymnax 1.1's discount calls is_terminated. "
             "Rename is_terminal to is_terminated, and leave the time limit out of it."
@@ -66,7 +76,5 @@ def _remedy(env: Any, error: Exception) -> str:
     return ""
 
 
-def _inherited(env: Any, method: str) -> bool:
-    from gymnax.environments.environment import Environment  # late: it starts the JAX backend
-
-    return getattr(getattr(env, method, None), "__func__", None) is getattr(Environment, method)
+def _inherited(adapter: Any, method: str) -> bool:
+    return getattr(getattr(adapter.env, method, None), "__qualname__", None) == f"Environment.{method}"

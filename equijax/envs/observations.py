@@ -1,11 +1,14 @@
-"""What an environment observes."""
+"""What an environment observes: one array, or a dict of arrays."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax
 
+from equijax.envs.environment import Environment
 from equijax.errors import InputError
+from equijax.spaces import ACTION_MASK, Box, by_key, describe_space
 
 MAX_FEATURES = 2**20
 """The most numbers in an observation that is not an image, and the most values of one that is an index."""
@@ -14,34 +17,53 @@ MAX_IMAGE_NUMBERS = 2**22
 """The most pixels × channels."""
 
 
-def observation_shape(env: Any, params: Any) -> tuple[int, ...]:
-    """The shape of a real observation. Declared spaces are not always right. One over the limits is refused."""
-    obs, _ = jax.eval_shape(lambda: env.reset(jax.random.key(0), params))
-    if not hasattr(obs, "shape"):
-        raise InputError(f"An observation must be one array, got a {type(obs).__name__}. Concatenate its parts.")
-    if len(obs.shape) in (2, 3):
-        _require_at_most(MAX_PIXELS, math.prod(obs.shape[:2]), "pixels", "Scale the image down or crop it")
-        _require_at_most(MAX_IMAGE_NUMBERS, obs.size, "pixels × channels", "Use fewer pixels or channels")
-    else:
-        _require_at_most(MAX_FEATURES, obs.size, "features", "Observe fewer")
-    return obs.shape
+class ObservationSpec(NamedTuple):
+    """The form of one observation. For a dict, both fields are dicts."""
+
+    shape: Any
+    classes: Any
+    """How many values an index can take, and 0 for anything else. A dict has only the keys that are indices."""
+
+    def features(self) -> dict[str, int]:
+        """For each key, the length of the vector that a symmetry acts on: the array flattened, or one-hot."""
+        classes = by_key(self.classes)
+        return {key: classes.get(key) or math.prod(shape) for key, shape in by_key(self.shape).items()}
 
 
-def observation_classes(env: Any, params: Any) -> int:
-    """How many values an observation can take if it is an index, and otherwise 0."""
-    try:
-        classes = 0 if observation_shape(env, params) else int(getattr(env.observation_space(params), "n", 0))
-    except NotImplementedError:
-        return 0
-    _require_at_most(MAX_FEATURES, classes, "possible values", "Observe a vector of features in place of an index")
-    return classes
+def observation_spec(env: Environment) -> ObservationSpec:
+    """Of a real observation, since declared spaces are not always right. One over the limits is refused."""
+    obs = jax.eval_shape(lambda: env.reset(jax.random.key(0), 1)[0])
+    if isinstance(obs, Mapping) and not (obs.keys() - {ACTION_MASK} and all(isinstance(k, str) and k for k in obs)):
+        raise InputError(f"A dict observation needs names as its keys, and more than a mask. Got the keys {list(obs)}.")
+    for key, array in by_key(obs).items():
+        subject = f"The observation's {key!r}" if key else "An observation"
+        if not hasattr(array, "shape"):
+            raise InputError(f"{subject} is a {type(array).__name__}. Observe one array, or one flat dict of arrays.")
+        if array.ndim in (3, 4):
+            _require_at_most(
+                MAX_PIXELS, math.prod(array.shape[:3]), subject, "pixels", "Scale the image down or crop it"
+            )
+            _require_at_most(
+                MAX_IMAGE_NUMBERS, array.size, subject, "pixels × channels", "Use fewer pixels or channels"
+            )
+        else:
+            _require_at_most(MAX_FEATURES, array.size, subject, "features", "Observe fewer")
+        classes = by_key(env.obs_classes).get(key, 0)
+        _require_at_most(MAX_FEATURES, classes, subject, "possible values", "Observe a vector in place of an index")
+    if not isinstance(obs, Mapping):
+        return ObservationSpec(obs.shape[1:], env.obs_classes)
+    if ACTION_MASK in obs:
+        _require_mask_fits(obs[ACTION_MASK].shape[1:], env)
+    return ObservationSpec({key: obs[key].shape[1:] for key in sorted(obs)}, dict(env.obs_classes or {}))
 
 
-def observation_features(env: Any, params: Any) -> int:
-    """The length of the vector that a symmetry acts on: the flattened observation, or its one-hot form."""
-    return observation_classes(env, params) or math.prod(observation_shape(env, params))
+def _require_mask_fits(shape: tuple[int, ...], env: Environment) -> None:
+    if isinstance(space := describe_space(env.action_space), Box):
+        raise InputError(f"{ACTION_MASK} is for discrete actions, and these are a Box. Rename that key, or remove it.")
+    if shape != (space.dim,):
+        raise InputError(f"{ACTION_MASK} needs shape ({space.dim},), one entry for each choice, but has shape {shape}.")
 
 
-def _require_at_most(limit: int, count: int, what: str, remedy: str) -> None:
+def _require_at_most(limit: int, count: int, subject: str, what: str, remedy: str) -> None:
     if count > limit:
-        raise InputError(f"An observation has {count:,} {what}, over the limit of {limit:,}. {remedy}.")
+        raise InputError(f"{subject} has {count:,} {what}, over the limit of {limit:,}. {remedy}.")

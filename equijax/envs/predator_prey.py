@@ -34,6 +34,11 @@ class PredatorPrey(environment.Environment):
 
     The observation is a 21 × 21 × 1 image centred on the predator, an X; the prey is a plus. The actions are stay,
     up, right, down and left. If both stand on one cell after both have moved, the episode ends with a catch.
+
+    Example:
+        >>> env = PredatorPrey()
+        >>> jax.eval_shape(env.reset, jax.random.key(0), env.default_params)[0].shape
+        (21, 21, 1)
     """
 
     @property

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.envs.contract import require_usable
+from equijax.envs.environment import Environment
+from equijax.envs.gymnax_adapter import as_environment
 from equijax.errors import InputError, require_choice
 from equijax.support.user_code import describe_exception, import_function
 
@@ -27,9 +29,19 @@ def environment_ids() -> list[str]:
 
 
 def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
-    """An environment and its parameters, from an id, ours or gymnax's, or from `module:factory`.
+    """Make an environment from its name.
 
-    Each override is a text such as `gravity=5`.
+    Args:
+        name: An id, ours or gymnax's, or `module:factory`. A factory returns `(env, params)`, or an `Environment`.
+        overrides: Changes to the parameters, each a text such as `gravity=5`.
+
+    Returns:
+        The environment and its parameters, which are None for an `Environment`.
+
+    Example:
+        >>> env, params = make_env("CartPole-v1", ["gravity=5"])
+        >>> params.gravity
+        5.0
     """
     gymnax, ids = _import_gymnax(), environment_ids()
     if ":" in name:
@@ -40,8 +52,12 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
         made = factory() if ":" in name else gymnax.make(name)
     except Exception as error:
         raise InputError(f"Making {name} failed with {describe_exception(error)}.") from error
+    if Environment in type(made).__mro__:
+        made = made, None
     if not (isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step")):
-        raise InputError(f"{name} must return (env, params), as gymnax.make does, but returned {made!r}.")
+        raise InputError(
+            f"{name} must return (env, params) as gymnax.make does, or an ej.Environment, but returned {made!r}."
+        )
     env, params = made
     for override in overrides:
         params = _override(params, override)
@@ -53,7 +69,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
             f"{name} has no default_params, so gymnax would end every episode after one step. "
             "Give it params with a max_steps_in_episode."
         )
-    require_usable(env, params, name)
+    require_usable(as_environment(env, params), name)
     return env, params
 
 

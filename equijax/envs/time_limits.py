@@ -5,22 +5,15 @@ Taking such a step again under a later limit tells the limit from a real termina
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax.interpreters.partial_eval import dce_jaxpr
 
+from equijax.envs.environment import Outcome
+
 _LIMIT = "max_steps_in_episode"
-
-
-class Outcome(NamedTuple):
-    """What one step of one environment gives."""
-
-    reward: jax.Array
-    terminated: jax.Array
-    truncated: jax.Array
-    next_obs: jax.Array
 
 
 def may_terminate_at_limit(env: Any, params: Any, key: jax.Array, state: Any, action: jax.Array) -> bool:
@@ -49,7 +42,8 @@ def really_terminated(step: Callable[[Any], Outcome], params: Any, outcome: Outc
     """
     limit = getattr(params, _LIMIT)
     later = step(_with_limit(params, limit + (limit < 2**31 - 1)))  # the largest int32 cannot grow
-    alike = jnp.allclose(outcome.next_obs, later.next_obs) & jnp.allclose(outcome.reward, later.reward)
+    seen = [(own.final_obs, own.reward) for own in (outcome, later)]
+    alike = jnp.array(jax.tree.leaves(jax.tree.map(jnp.allclose, *seen))).all()
     return jnp.where(outcome.truncated & alike, outcome.terminated & later.terminated, outcome.terminated)
 
 

@@ -1,12 +1,12 @@
 """The symmetry that a command's settings declare, and the check on it."""
 
 import inspect
-from typing import Any
 
 from rich.console import Console
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.environment import Environment
 from equijax.errors import CannotTellError, InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
 from equijax.policies.config import PLAIN_KINDS
@@ -18,20 +18,20 @@ from equijax.symmetry.known import KNOWN, state_map_of, symmetry_of
 from equijax.symmetry.symmetry_file import read_symmetry
 
 
-def declared_symmetry(config: EnvConfig, env: Any, params: Any, full: bool = False) -> Symmetry | None:
+def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -> Symmetry | None:
     """The one in the user's file, or else ours, or else None."""
     if config.symmetry:
-        return read_symmetry(config.symmetry, env, params)
+        return read_symmetry(config.symmetry, env, None)
     return symmetry_of(config.env, full=full) if config.env in KNOWN else None
 
 
-def check_declared(config: EnvConfig, env: Any, params: Any, seed: int = 0, full: bool = True) -> Report:
+def check_declared(config: EnvConfig, env: Environment, seed: int = 0, full: bool = True) -> Report:
     """Of a built-in symmetry, check the whole group if `full`, and otherwise the subgroup that is trained with."""
-    symmetry = declared_symmetry(config, env, params, full)
+    symmetry = declared_symmetry(config, env, full)
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
     state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)
-    return check_symmetry(env, params, symmetry, state_map=state_map, seed=seed)
+    return check_symmetry(env, None, symmetry, state_map=state_map, seed=seed)
 
 
 def caveat_of(config: EnvConfig) -> str | None:
@@ -49,19 +49,19 @@ def uses_symmetry(config: TrainConfig) -> bool:
     return config.network not in PLAIN_KINDS
 
 
-def verdict_without_check(config: TrainConfig, env: Any, params: Any) -> str | None:
+def verdict_without_check(config: TrainConfig, env: Environment) -> str | None:
     """What a run records of its symmetry, or None if only a check can say."""
     if not (config.symmetry or config.state_map):
         if config.env not in KNOWN or not uses_symmetry(config):
             return "not used"
         if caveat_of(config):  # it would fail with any parameters, so a check says nothing about these
             return "built in, approximate"
-        if not config.env_params or has_default_params(env, params):
+        if not config.env_params or has_default_params(env):
             return "built in"
     return "not checked" if config.approximate else None
 
 
-def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Any, params: Any, console: Console) -> str:
+def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Environment, console: Console) -> str:
     """Before training: check the symmetry if it needs that, and return the verdict. Only a pass goes on."""
     if uses_symmetry(config) and (caveat := caveat_of(config)):
         console.print(caveat)
@@ -69,9 +69,9 @@ def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Any, p
         console.print(
             f"Reading images as {image.shape[0]} × {image.shape[1]} pixels of {image.channels.dim} channel(s)."
         )
-    if verdict := verdict_without_check(config, env, params):
+    if verdict := verdict_without_check(config, env):
         return verdict
-    report = check_declared(config, env, params, full=False)
+    report = check_declared(config, env, full=False)
     subject = f"{config.env} with {' '.join(config.env_params)}" if config.env_params else "The environment"
     if report.verdict == "fail":
         remedy = "Correct the file" if config.symmetry else "Train a plain network, such as --network mlp"

@@ -6,13 +6,16 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax.core import unfreeze
 
 from equijax.envs.animation import Episode, gif_of
-from equijax.envs.observations import observation_shape
+from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
 from equijax.ppo.evaluation import CUT_NOTICE, play_episodes
-from equijax.ppo.rollout import Simulator
+from equijax.ppo.network import Agent
+from equijax.ppo.rollout import Collector
 from equijax.runs.env_record import require_same_env
 from equijax.runs.folders import read_json, run_record
 from equijax.runs.loading import load_policy
@@ -31,20 +34,20 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
         require_free(gif)
     config, policy = saved_config(folder), load_policy(folder, seed)
     seed = config.seed if seed is None else seed
-    env, params = make_env(config.env, config.env_params)
-    require_same_env(folder, run_record(folder).get("environment"), env, params)
+    env = as_environment(*make_env(config.env, config.env_params))
+    require_same_env(folder, run_record(folder).get("environment"), env)
     # Formats 1 and 2 record only the spaces.
     trained_space = space_from_record(read_json(folder / "network.json")["action_space"])
-    if (space := describe_space(env.action_space(params))) != trained_space:
+    if (space := describe_space(env.action_space)) != trained_space:
         raise InputError(f"{config.env} now has the actions {space}, and the policy {trained_space}. Undo the change.")
-    if (shape := observation_shape(env, params)) != policy.obs_shape:
+    if (shape := observation_spec(env).shape) != unfreeze(policy.obs_shape):
         raise InputError(
             f"{config.env} now observes shape {shape}, and the policy {policy.obs_shape}. Undo the change."
         )
-    simulator = Simulator(env, params, policy.network, policy.actions, greedy)
+    collector = Collector(env, Agent(policy.network, policy.actions), greedy)
 
     size = min(episodes, _EPISODES_AT_ONCE)
-    play = jax.jit(lambda variables, key: play_episodes(simulator, variables, key, size))
+    play = jax.jit(lambda variables, key: play_episodes(collector, variables, key, size))
     keys = jax.random.split(jax.random.key(0), -(-episodes // size))
     played = [play(policy.variables, key) for key in keys]
     returns = np.concatenate([batch.returns for batch in played])[:episodes]
@@ -55,7 +58,7 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     print(f"Mean return {returns.mean():.5g}{spread}, from {returns.min():.5g} to {returns.max():.5g}")
     if not draw:
         return
-    content = gif_of(env, params, lambda: record(simulator, policy.variables, jax.random.key(1)))
+    content = gif_of(env, lambda: record(collector, policy.variables, jax.random.key(1)))
     if content is None:
         print(f"No GIF: gymnax cannot draw {config.env}, and its observations make no picture.")
         return
@@ -64,16 +67,17 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     print(f"Episode: {gif}")
 
 
-def record(simulator: Simulator, variables: Any, key: jax.Array) -> Episode:
+def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
     """One episode, or the start of a very long one."""
-    position, unroll = jax.jit(simulator.reset, static_argnums=1)(key, 1), jax.jit(simulator.unroll, static_argnums=3)
-    obs, states, rewards = [position.obs[0]], [], [0.0]
+    position, unroll = jax.jit(collector.reset, static_argnums=1)(key, 1), jax.jit(collector.unroll, static_argnums=3)
+    obs, states, rewards = [jax.tree.map(lambda x: x[0], position.obs)], [], [0.0]
     for number in range(_MOST_RECORDED_STEPS):
         states.append(position.env_state)
         position, step = unroll(variables, position, jax.random.fold_in(key, number), 1)
         step = jax.device_get(step)
-        obs.append(step.next_obs[0, 0])
+        obs.append(jax.tree.map(lambda x: x[0, 0], step.next_obs))
         rewards.append(step.reward.item())
         if step.done.item():
             break
-    return Episode(np.array(obs), lambda n: jax.tree.map(lambda x: x[0], states[n]), np.cumsum(rewards))
+    frames = jax.tree.map(lambda *arrays: np.array(arrays), *obs)
+    return Episode(frames, lambda n: jax.tree.map(lambda x: x[0], states[n]), np.cumsum(rewards))

@@ -28,7 +28,7 @@ Grid = dict[str, list[Any]]
 Score = Literal["final", "mean"]
 
 MAX_CANDIDATES = 10_000
-LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params")
+LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params", "actor_obs", "critic_obs")
 _SHARED = ("seeds", "seed", *OPERATIONAL)
 
 

@@ -7,8 +7,8 @@ import jax
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.contract import bytes_of
-from equijax.envs.observations import observation_classes, observation_shape
+from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
 from equijax.experiments.checking import declared_symmetry
@@ -20,7 +20,8 @@ from equijax.ppo.training import PPO, make_ppo
 from equijax.runner.programs import require_host_memory
 from equijax.runner.sharding import CPU_GROUP, SeedSharding
 from equijax.runs.network_record import build_network, record_of_network
-from equijax.spaces import describe_space
+from equijax.spaces import by_key, describe_space
+from equijax.support.pytrees import bytes_of
 from equijax.support.user_code import describe_exception
 
 
@@ -38,7 +39,8 @@ class Experiment(NamedTuple):
 
     def fleet(self, seeds: int) -> SeedSharding:
         """Seeds on the local devices. Convolutions fill a core's cache by themselves, and gain nothing from vmap."""
-        config, images = self.config, self.symmetry is not None and isinstance(self.symmetry.obs, ImageRep)
+        config, reps = self.config, by_key(self.symmetry.obs).values() if self.symmetry else ()
+        images = any(isinstance(rep, ImageRep) for rep in reps)
         convolves = config.network == "cnn" or (images and config.network != "mlp")
         return SeedSharding(
             seeds, None, config.chunk_seeds, cpu_group=1 if convolves and config.convolutions else CPU_GROUP
@@ -48,8 +50,8 @@ class Experiment(NamedTuple):
 def set_up(config: TrainConfig) -> Experiment:
     if jax.config.values["jax_enable_x64"]:
         raise InputError("equijax trains in 32 bits, but JAX is in 64-bit mode. Unset JAX_ENABLE_X64 for this run.")
-    env, params = make_env(config.env, config.env_params)
-    symmetry, space = declared_symmetry(config, env, params), describe_space(env.action_space(params))
+    env = as_environment(*make_env(config.env, config.env_params))
+    symmetry, space = declared_symmetry(config, env), describe_space(env.action_space)
     uses = {
         f"--network {config.network}": config.network not in PLAIN_KINDS and not config.has_factory,
         "--augment": config.augment != "off",
@@ -61,7 +63,7 @@ def set_up(config: TrainConfig) -> Experiment:
             f"{flag} needs a symmetry, and none is known for {config.env}. Declare one with --symmetry FILE.toml, "
             "or train a plain network with --network mlp alone, or cnn for images."
         )
-    description = (config, symmetry, space, observation_shape(env, params), observation_classes(env, params))
+    description = (config, symmetry, space, *observation_spec(env))
     network = build_network(*description)
     extras: dict[str, Any] = {}
     if symmetry is not None:
@@ -70,9 +72,9 @@ def set_up(config: TrainConfig) -> Experiment:
             extras["augment"] = augmentation(symmetry, space, config.augment)
         if config.mirror_loss:
             extras["mirror_loss"] = mirror_loss(symmetry, space)
-    ppo = make_ppo(env, params, network, config, **extras)
-    if isinstance(network, ActorCritic) and config.network == "cnn":
-        network.rep_of_input(description[3])
+    ppo = make_ppo(env, None, network, config, **extras)
+    if isinstance(network, ActorCritic):  # refuses keys and shapes that do not fit, before the check
+        network.reps_of_inputs(by_key(description[3]))
     if config.has_factory:
         _try_one_update(config.network, ppo)
     return Experiment(config, symmetry, record_of_network(*description), network, ppo)

@@ -70,12 +70,12 @@ def _check_batches(plans: list[Any], console: Console) -> list[dict[str, Any]]:
     checked: dict[tuple[Any, ...], dict[str, Any]] = {}
     entries = []
     for _, experiment, _ in plans:
-        config, env, params = experiment.config, experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
+        config, env = experiment.config, experiment.ppo.env
         is_checked = bool(config.symmetry) or uses_symmetry(config)
         question = (config.env, config.env_params, config.symmetry, config.state_map, config.approximate, is_checked)
         if question not in checked:
-            verdict = require_symmetry(config, experiment.symmetry, env, params, console)
-            checked[question] = {"symmetry_verdict": verdict, "environment": record_of_env(env, params)}
+            verdict = require_symmetry(config, experiment.symmetry, env, console)
+            checked[question] = {"symmetry_verdict": verdict, "environment": record_of_env(env)}
         entries.append(checked[question])
     return entries
 
@@ -84,9 +84,9 @@ def _hold_batches(folder: Path, saved: dict[str, Any], plans: list[Any]) -> dict
     """Hold each batch to its entry in sweep.json, and return each candidate's verdict."""
     verdicts = {}
     for (batch, experiment, _), entry in zip(plans, saved.get("batches", [{}] * len(plans)), strict=True):
-        verdict, simulator = hold_to_record(folder, entry, experiment), experiment.ppo.simulator
+        verdict = hold_to_record(folder, entry, experiment)
         for number, _, config in batch:  # one without a mirror loss may share a batch with one that has it
-            verdicts[number] = verdict_without_check(config, simulator.env, simulator.env_params) or verdict
+            verdicts[number] = verdict_without_check(config, experiment.ppo.env) or verdict
     return verdicts
 
 

@@ -79,24 +79,24 @@ def train_in(folder: Path, config: TrainConfig, verdict: str | None = None) -> R
 
 def hold_to_record(folder: Path, record: dict[str, Any], experiment: Experiment) -> str:
     """Refuse an environment that differs from a run's or a batch's record, and return the verdict in it."""
-    env, params = experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
-    require_same_env(folder, record.get("environment"), env, params)
+    env = experiment.ppo.env
+    require_same_env(folder, record.get("environment"), env)
     # Format 2 has no verdicts.
-    return record.get("symmetry_verdict") or verdict_without_check(experiment.config, env, params) or "not recorded"
+    return record.get("symmetry_verdict") or verdict_without_check(experiment.config, env) or "not recorded"
 
 
 def _admit(folder: Path, experiment: Experiment, verdict: str | None, console: Console) -> str:
     """Hold a run to its records, or check a new one's symmetry and write them. Returns the verdict."""
-    config, env, params = experiment.config, experiment.ppo.simulator.env, experiment.ppo.simulator.env_params
+    config, env = experiment.config, experiment.ppo.env
     recorded_verdict = hold_to_record(folder, run_record(folder), experiment)
     if (folder / "network.json").exists():  # written last, so a run that was killed in its check has none
         require_same_network(folder / "network.json", experiment.record)
         return recorded_verdict
-    verdict = verdict or require_symmetry(config, experiment.symmetry, env, params, console)
+    verdict = verdict or require_symmetry(config, experiment.symmetry, env, console)
     found = {
         "symmetry_verdict": verdict,
-        "environment": record_of_env(env, params),
-        "default_params": not config.env_params or (":" not in config.env and has_default_params(env, params)),
+        "environment": record_of_env(env),
+        "default_params": not config.env_params or (":" not in config.env and has_default_params(env)),
     }
     write_json(folder / "run.json", first_record(config) | found)
     write_json(folder / "network.json", experiment.record)

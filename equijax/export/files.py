@@ -19,10 +19,24 @@ EXPORT_VERSION = 2
 
 
 def export_weights(path: str | os.PathLike[str], model: Any, *args: Any, **kwargs: Any) -> None:
-    """Write a `Policy`, or what `plain_params(model, ...)` gives, to a new safetensors file.
+    """Write a policy or a model as ordinary kernels and biases, to a new safetensors file.
 
     Names are the parameters' paths, joined by dots. Arrays narrower than float32, which NumPy may lack, are widened.
-    The name must end in `.safetensors` or have no suffix. The file appears whole or not at all.
+    The file appears whole or not at all.
+
+    Args:
+        path: A new file, whose name ends in `.safetensors` or has no suffix.
+        model: A `Policy`, which `NumpyPolicy` can then run, or a model that `plain_params` takes.
+        *args: For a Linen model, its variables and an input, as for `plain_params`.
+        **kwargs: Likewise.
+
+    Example:
+        >>> import tempfile
+        >>> import flax.nnx
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     export_weights(Path(folder, "model.safetensors"), flax.nnx.Linear(2, 3, rngs=flax.nnx.Rngs(0)))
+        ...     safetensors.numpy.load_file(Path(folder, "model.safetensors"))["kernel"].shape
+        (2, 3)
     """
     path, metadata = export_path(path), {"equijax_export": str(EXPORT_VERSION)}
     if isinstance(model, Policy):

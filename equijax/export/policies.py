@@ -6,17 +6,17 @@ import numpy as np
 
 from equijax.algebra.arrays import SignedPermutations
 from equijax.algebra.images import ImageRep, channels_of
-from equijax.algebra.representations import plain
+from equijax.algebra.representations import Rep, plain
 from equijax.errors import InputError
 from equijax.export.networks import plain_params
 from equijax.policies.actor_critic import ActorCritic
-from equijax.policies.config import PLAIN_KINDS
+from equijax.policies.config import NetworkConfig
 from equijax.policies.heads import LOG_STD_PARAMETER_RANGE, deviation_rep
-from equijax.policies.moments import Moments, standardizer
-from equijax.policies.towers import convolutions
+from equijax.policies.normalizer import Moments, standardizer
+from equijax.policies.towers import convolutions, named
 from equijax.policies.transforms import deviation_maps, element_maps
 from equijax.ppo.policy import Policy
-from equijax.spaces import Box
+from equijax.spaces import ACTION_MASK, Box, Discrete, MultiDiscrete, by_key
 from equijax.support.names import STATISTICS
 
 
@@ -28,50 +28,61 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
             "This policy has a network of your own, so say what it observes: "
             "export_weights(path, policy.network, policy.variables, obs)."
         )
-    obs = np.zeros(policy.obs_shape, np.int32 if network.obs_classes else np.float32)
-    rep_obs = network.rep_of_input((network.obs_classes,) if network.obs_classes else obs.shape)
-    arrays = plain_params(network, policy.variables, obs) | {"value_scale": policy.value_scale}
-    if network.normalize_obs:
-        moments = Moments(**policy.variables[STATISTICS]["normalizer"])
-        arrays["normalizer"] = standardizer(moments, network.kept_by_normalizer(rep_obs))._asdict()
-    settings = {
-        **{name: getattr(network.config, name) for name in ("activation", "trunk", "mean", "std", "squash")},
-        "obs_shape": obs.shape,
-        "obs_classes": network.obs_classes,
-        "input_shape": (rep_obs.dim,),
-        "convolutions": [],
-        "pool": network.pool if network.config.convolutions else "flatten",
-    }
-    if isinstance(rep_obs, ImageRep):
-        shape = rep_obs.shape
-        settings["input_shape"] = (*shape, rep_obs.channels.dim)
-        for layer in convolutions(ImageRep(plain(2), plain(1), shape), network.config, "equivariant"):
-            window = layer.window()
-            geometry = {"stride": layer.strides, "margins": window.margins(shape), "circular": window.circular}
-            settings["convolutions"].append(geometry)
-            shape = window.output_shape(shape)
-    if isinstance(network.action_space, Box):
-        _add_gaussian(arrays, network)
-        settings["action_shape"] = network.action_space.shape
-    if network.kind == "averaged" and network.symmetry:
-        action = network.symmetry.action
-        maps = {
-            "obs": element_maps(channels_of(rep_obs)),
-            "action_inverse": element_maps(action, inverse=True),
-            "std_inverse": deviation_maps(action),
-            **({"plane": rep_obs.plane.matrices} if isinstance(rep_obs, ImageRep) else {}),
-        }
-        arrays["group"] = {
-            name: own._asdict() if isinstance(own, SignedPermutations) else own for name, own in maps.items()
-        }
+    shapes, classes, space = by_key(policy.obs_shape), by_key(network.obs_classes), network.action_space
+    obs = {key: np.zeros(shape, np.int32) for key, shape in shapes.items()}
+    arguments = (obs.get("", obs), *([network.initial_memory()] if network.memory else []))
+    arrays = plain_params(network, policy.variables, *arguments) | {"value_scale": policy.value_scale}
+    settings = {name: getattr(network, name) for name in ("activation", "trunk", "mean", "std", "squash")}
+    settings["pool"] = network.pool if network.config.convolutions else "flatten"
+    reps, inputs = network.reps_of_inputs(shapes), {}
+    for key, rep in reps.items():
+        inputs[key] = {"obs_shape": shapes[key], "obs_classes": classes.get(key, 0)} | _geometry(rep, network.config)
+        if network.normalize_obs:
+            moments = Moments(**policy.variables[STATISTICS][named("normalizer", key)])
+            arrays[named("normalizer", key)] = standardizer(moments, network.kept_by_normalizer(rep))._asdict()
+    if "" in inputs:
+        settings |= inputs[""]
+    else:
+        settings["inputs"] = {key: own | {"suffix": named("", key)} for key, own in inputs.items()}
+        settings |= {"keys": network.keys_seen(shapes), "masked": ACTION_MASK in shapes}
+    if network.memory:
+        settings["memory_shape"] = next(iter(network.initial_memory().values())).shape
+    if isinstance(space, Box):
+        _add_gaussian(arrays, network, space)
+        settings["action_shape"] = space.shape
+    elif space != Discrete(space.dim):
+        choices = space.nvec if isinstance(space, MultiDiscrete) else (space.n,)
+        settings["choices"] = {"counts": choices, "start": space.start, "shape": space.shape}
+    if network.architecture.averaged and network.symmetry:
+        arrays["group"] = _group_arrays(reps, network.symmetry.action)
     return arrays, settings
 
 
-def _add_gaussian(arrays: dict[str, Any], network: ActorCritic) -> None:
+def _geometry(rep: Rep | ImageRep, config: NetworkConfig) -> dict[str, Any]:
+    """The shape that one array takes as the network's input, and where the convolutions' windows lie on it."""
+    if isinstance(rep, Rep):
+        return {"input_shape": (rep.dim,), "convolutions": []}
+    shape, windows = rep.shape, []
+    for layer in convolutions(ImageRep(plain(2), plain(1), shape), config, "equivariant"):
+        window = layer.window()
+        windows.append({"stride": layer.strides, "margins": window.margins(shape), "circular": window.circular})
+        shape = window.output_shape(shape)
+    return {"input_shape": (*rep.shape, rep.channels.dim), "convolutions": windows}
+
+
+def _group_arrays(reps: dict[str, Rep | ImageRep], action: Rep) -> dict[str, Any]:
+    """How each element moves the inputs, and how its inverse moves the outputs."""
+    maps = {"action_inverse": element_maps(action, inverse=True), "std_inverse": deviation_maps(action)}
+    for key, rep in reps.items():
+        maps[named("obs", key)] = element_maps(channels_of(rep))
+        if isinstance(rep, ImageRep):
+            maps[named("plane", key)] = rep.plane.matrices
+    return {name: own._asdict() if isinstance(own, SignedPermutations) else own for name, own in maps.items()}
+
+
+def _add_gaussian(arrays: dict[str, Any], network: ActorCritic, box: Box) -> None:
     """Give each axis of the action its own deviation, and add the constants of the head and the box."""
-    box, head = network.action_space, arrays["actor_head"]
-    symmetry = None if network.kind in (*PLAIN_KINDS, "averaged") else network.symmetry
-    rep_action = symmetry.action if symmetry else plain(box.dim)
+    head, rep_action = arrays["actor_head"], network.rep_of_outputs
     rep, feature_of_axis = deviation_rep(rep_action)
     if network.std == "parameter":
         head["log_std"] = np.clip(head["log_std"], *LOG_STD_PARAMETER_RANGE)[rep.block_numbers[feature_of_axis]]

@@ -2,10 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any, Self, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
-import distrax
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -13,14 +12,14 @@ import jax.numpy as jnp
 from equijax.actions import ActionMap
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, plain
-from equijax.algebra.symmetrizer import Space
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError, require_choice, require_integer
 from equijax.functional.layer import hashable
 from equijax.linen.module import Module
 from equijax.policies.config import (
-    PLAIN_KINDS,
+    ARCHITECTURES,
     ActivationName,
+    Architecture,
     Kind,
     Mean,
     NetworkConfig,
@@ -31,28 +30,50 @@ from equijax.policies.config import (
 )
 from equijax.policies.heads import CategoricalHead, GaussianHead, ValueHead
 from equijax.policies.normalizer import Normalizer
-from equijax.policies.towers import Tower, convolutions
+from equijax.policies.towers import Input, Tower, convolutions, named
 from equijax.policies.transforms import average_over_group, orbit
-from equijax.spaces import Discrete, describe_space
+from equijax.spaces import ACTION_MASK, PRIVILEGED_STATE, Box, by_key, describe_space
 from equijax.support.names import InitName
 
-_FIELD_OF_SETTING = {"network": "kind", "init": "kernel_init"}
+_FIELD_OF_SETTING = {field.name: field.name for field in dataclasses.fields(NetworkConfig)}
+_FIELD_OF_SETTING |= {"network": "kind", "init": "kernel_init"}
 
 
 class ActorCritic(Module):
-    """Maps observations, vectors or images, to a distrax distribution over actions and a value (...).
+    """A policy and a value, from vectors, images or a dict of them.
 
     The `equivariant` and `averaged` kinds have an equivariant policy and an invariant value, for all parameters and
-    statistics. `NetworkConfig` describes the attributes from `kind` to `squash`, and from `kernels` on.
+    statistics. Calling it on observations with leading axes (...) gives a distrax distribution and a value (...).
+    With `memory`, it maps `(obs, memory)` to `(distribution, value, memory)`, starting from `initial_memory(...)`.
+    If a dict has the key `action_mask`, actions that it marks as false have probability 0.
 
     Attributes:
-        symmetry: May be None for `mlp` and `cnn`. With an `ImageRep`, every kind but `mlp` is convolutional.
+        symmetry: May be None for `mlp` and `cnn`. Every kind but `mlp` convolves what it declares as an `ImageRep`.
         action_space: The environment's, as from `env.action_space(params)`.
-        kernel_init: The constructor also takes it as `init`.
-        obs_ndim: How many trailing axes make one observation. By default an `ImageRep` decides; without one it is
-            3 for `cnn`, which needs 2 for images without a channel axis, and otherwise 1.
-            Unless the network is convolutional, they are flattened.
-        obs_classes: If not 0, each observation is instead one index below this, and is made one-hot.
+        kind: `equivariant`, `averaged`, `mlp`, `cnn`, or the ablations `nullspace` and `random`.
+        hidden: For each layer, channels of the regular representation, or units for `mlp`, `cnn` and `averaged`.
+        activation: What follows each hidden layer.
+        kernel_init: `xavier` or `he`. The constructor also takes it as `init`.
+        trunk: Whether the policy and the value have `separate` hidden layers, or `shared` ones.
+        normalize_obs: Whether to standardise observations by running statistics.
+        policy_gain: Multiplies the first weights of the policy's head.
+        mean, std, initial_std, squash: For a Box of actions, as in `GaussianHead`.
+        obs_ndim: How many trailing axes make one observation, or a dict of such numbers. By default an `ImageRep`
+            decides. Without one it is 1, or 3 for a `cnn` on one array.
+        obs_classes: If not 0, each observation is one index below this, and is made one-hot. Or a dict of such.
+        kernels, strides, padding, pool: The convolutions on images, which take the first widths of `hidden`.
+        memory: The width of a GRU before the dense layers, counted like `hidden`. 0 is a policy without memory.
+        actor_obs: The keys of a dict that the actor sees. By default all but `privileged_state`.
+        critic_obs: The keys that the critic sees. By default all.
+
+    Example:
+        >>> import equijax as ej
+        >>> from gymnax.environments.spaces import Discrete
+        >>> network = ActorCritic(ej.symmetry_of("CartPole-v1"), Discrete(2), hidden=(8,))
+        >>> obs = jnp.ones((5, 4))
+        >>> (distribution, value), variables = jax.jit(network.init_with_output)(jax.random.key(0), obs)
+        >>> distribution.probs.shape, value.shape
+        ((5, 2), (5,))
     """
 
     symmetry: Symmetry | None
@@ -68,123 +89,213 @@ class ActorCritic(Module):
     std: Std = NetworkConfig.std
     initial_std: float = NetworkConfig.initial_std
     squash: bool = NetworkConfig.squash
-    obs_ndim: int | None = None
-    obs_classes: int = 0
+    obs_ndim: int | Mapping[str, int] | None = None
+    obs_classes: int | Mapping[str, int] = 0
     kernels: Sequence[int] | None = NetworkConfig.kernels
     strides: Sequence[int] = NetworkConfig.strides
     padding: PaddingName = NetworkConfig.padding
     pool: Pooling = NetworkConfig.pool
+    memory: int = NetworkConfig.memory
+    actor_obs: Sequence[str] = NetworkConfig.actor_obs
+    critic_obs: Sequence[str] = NetworkConfig.critic_obs
 
     def __post_init__(self) -> None:
         # Hashable by content, so that an equal network reuses what was compiled.
         self.action_space = describe_space(self.action_space)
-        require_choice("kind", self.kind, get_args(Kind))
+        require_choice("kind", self.kind, ARCHITECTURES)
         self.hidden = tuple(self.hidden) if isinstance(self.hidden, Iterable) else self.hidden
-        self.kernels, self.strides = hashable((self.kernels, self.strides))
         self.padding = self.padding.lower() if isinstance(self.padding, str) else self.padding  # type: ignore[assignment]
-        require_integer("obs_ndim", 0 if self.obs_ndim is None else self.obs_ndim, least=0)
-        require_integer("obs_classes", self.obs_classes, least=0)
-        if self.config.network not in PLAIN_KINDS and not isinstance(self.symmetry, Symmetry):
-            raise InputError(
-                f"The {self.kind} network needs a Symmetry, got {self.symmetry!r}. "
-                'Pass one, as from symmetry_of, or use kind="mlp".'
-            )
-        # A head that cannot keep the symmetry refuses to be built, and should do so now.
-        symmetry = None if self.kind in PLAIN_KINDS else self.symmetry
-        rep_action = symmetry.action if symmetry else plain(self.action_space.dim)
-        self.action_head(rep_action, rep_action, parent=None)
-        if symmetry and isinstance(symmetry.obs, ImageRep):
-            image = _unaware(symmetry.obs) if self.kind == "averaged" else symmetry.obs
-            convolutions(image, self.config, self._space)
-        elif symmetry and self.kernels:
-            raise InputError(
-                "kernels needs a symmetry of images: an ImageRep, or obs_plane in a symmetry file. This one acts on "
-                "the flattened observation. Declare how it moves the pixels, or give no kernels."
-            )
+        for name in ("kernels", "strides", "actor_obs", "critic_obs"):
+            setattr(self, name, hashable(getattr(self, name)))
+        for name, value in (("obs_ndim", self.obs_ndim), ("obs_classes", self.obs_classes)):
+            for number in by_key(0 if value is None else value).values():
+                require_integer(name, number, least=0)
+            setattr(self, name, nn.FrozenDict(value) if isinstance(value, Mapping) else value)
+        self._require_buildable(self.config)
         super().__post_init__()
 
     @classmethod
     def from_config(cls, config: NetworkConfig, symmetry: Symmetry | None, action_space: Any, **others: Any) -> Self:
-        settings = {field: getattr(config, setting) for setting, field in _fields_by_setting().items()}
+        """The network that the command's settings describe. `others` are further attributes, such as `obs_ndim`."""
+        settings = {field: getattr(config, setting) for setting, field in _FIELD_OF_SETTING.items()}
         return cls(symmetry, action_space, **others, **settings)
+
+    @property
+    def config(self) -> NetworkConfig:
+        """The attributes, under the names that the command gives them."""
+        return NetworkConfig(**{setting: getattr(self, field) for setting, field in _FIELD_OF_SETTING.items()})
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.kind]
 
     @property
     def actions(self) -> ActionMap:
         """From this network's samples to the environment's actions."""
         return ActionMap(self.action_space, self.squash)
 
+    @property
+    def rep_of_outputs(self) -> Rep:
+        """How the layers' own group acts on the actions. Plain layers have the group of one element."""
+        constrained = self.architecture.needs_symmetry and not self.architecture.averaged
+        return self.symmetry.action if self.symmetry and constrained else plain(self.action_space.dim)
+
     @nn.compact
-    def __call__(self, obs: jax.Array) -> tuple[distrax.Distribution, jax.Array]:
-        obs = jnp.asarray(jax.nn.one_hot(obs, self.obs_classes) if self.obs_classes else obs, jnp.float32)
-        leading = obs.shape[: obs.ndim - self._ndim_of_one(obs.shape)]
-        rep = self.rep_of_input(obs.shape[len(leading) :])
-        obs = obs.reshape(*leading, *(rep.shape if isinstance(rep, ImageRep) else ()), channels_of(rep).dim)
-        if self.normalize_obs:
-            obs = Normalizer(self.kept_by_normalizer(rep), name="normalizer")(obs)
-        if self.symmetry is None or self.kind in PLAIN_KINDS:
-            return self._outputs(rep, plain(self.action_space.dim), obs)
-        if self.kind != "averaged":
-            return self._outputs(rep, self.symmetry.action, obs)
-        distribution, value = self._outputs(_unaware(rep), plain(self.action_space.dim), orbit(rep, obs))
-        return average_over_group(self.symmetry.action, distribution), value.mean(axis=0)
+    def __call__(self, obs: Any, memory: Any = None) -> tuple[Any, ...]:
+        if bool(self.memory) != bool(memory):
+            raise InputError("A network with memory takes (obs, memory), from initial_memory(...). Others take obs.")
+        seen, inputs = self.keys_seen(by_key(obs)), self._inputs(obs)
+        averaged = self.symmetry if self.architecture.averaged else None
+        if averaged:  # the copies go on a first axis, but a memory keeps the batch's axes first
+            inputs = {key: Input(key, _unaware(rep), orbit(rep, x)) for key, rep, x in inputs.values()}
+            memory = jax.tree.map(lambda x: jnp.moveaxis(x, -2, 0), memory)
+        config, space = self.config, self.architecture.space
+        towers = {
+            name: Tower(config, space, name=name)([inputs[key] for key in seen[role]], memory and memory[name])
+            for name, role in self._towers.items()
+        }
+        (for_actor, rep_actor, _), (for_critic, rep_critic, _) = (list(towers.values())[n] for n in (0, -1))
+        distribution = self.action_head(rep_actor, self.rep_of_outputs, name="actor_head")(for_actor)
+        value = ValueHead(rep_critic, space, self.kernel_init, name="critic_head")(for_critic)
+        memory = {name: own for name, (*_, own) in towers.items()}
+        if averaged:
+            distribution, value = average_over_group(averaged.action, self.actions, distribution), value.mean(axis=0)
+            memory = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -2), memory)
+        if ACTION_MASK in by_key(obs):
+            distribution = self.actions.masked(distribution, obs[ACTION_MASK])
+        return (distribution, value, memory) if self.memory else (distribution, value)
 
     @nn.nowrap
-    def rep_of_input(self, shape: tuple[int, ...]) -> Rep | ImageRep:
-        """How the network's group acts on one observation of this shape, as an image or as flat features."""
-        if self.kind == "cnn":
-            if len(shape) not in (2, 3):
-                raise InputError(
-                    "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
-                    f"observation has shape {shape}. Use the mlp network."
-                )
-            return ImageRep(plain(2), plain(math.prod(shape[2:])), (shape[0], shape[1]))
-        if self.symmetry is None or self.kind == "mlp":
-            return plain(math.prod(shape))
-        if isinstance(self.symmetry.obs, Rep):
-            self.symmetry.obs.require_features((math.prod(shape),))
-        return self.symmetry.obs
+    def initial_memory(self, batch_shape: tuple[int, ...] = ()) -> Any:
+        """Zeros for each tower, with these leading axes. Without `memory` it is empty."""
+        copies = (self.symmetry.group.order,) if self.symmetry and self.architecture.averaged else ()
+        shape = (*batch_shape, *copies, self.memory * self.rep_of_outputs.group.order)
+        return {name: jnp.zeros(shape, jnp.float32) for name in self._towers} if self.memory else ()
+
+    @nn.nowrap
+    def parameter_labels(self, params: Any) -> Any:
+        """The label "critic" for each parameter that only the value uses, and "actor" for the others."""
+        roles = {name: "critic" if name in ("critic", "critic_head") else "actor" for name in params}
+        return {name: jax.tree.map(lambda _, role=role: role, params[name]) for name, role in roles.items()}
+
+    @nn.nowrap
+    def keys_seen(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        """Of an observation's keys, those that the "actor" and the "critic" see. One array has the key ""."""
+        keys = sorted(set(keys) - {ACTION_MASK})
+        if keys == [""] and (self.actor_obs or self.critic_obs):
+            raise InputError("actor_obs and critic_obs choose keys of a dict, but the observation is one array.")
+        for key in (*self.actor_obs, *self.critic_obs):
+            require_choice("observation key", key, keys)
+        actor = sorted(set(self.actor_obs or set(keys) - {PRIVILEGED_STATE}))
+        critic = sorted(set(self.critic_obs or keys))
+        if not actor:
+            raise InputError(f"The actor would see nothing, since it never sees {PRIVILEGED_STATE}. Give actor_obs.")
+        if self.trunk == "shared" and actor != critic:
+            raise InputError(
+                f"A shared trunk would show the actor what the critic sees ({', '.join(critic)}). "
+                "Use a separate trunk, or give both the same keys."
+            )
+        return {"actor": actor, "critic": critic}
+
+    @nn.nowrap
+    def reps_of_inputs(self, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Rep | ImageRep]:
+        """For each key that is seen, given one observation's shapes: how the group acts on it, as vector or image."""
+        seen, classes = self.keys_seen(shapes), by_key(self.obs_classes)
+        reps = {
+            key: self._rep_of_input(key, (classes[key],) if classes.get(key) else shapes[key])
+            for key in sorted({*seen["actor"], *seen["critic"]})
+        }
+        if self.architecture.convolves_unaware and not any(isinstance(rep, ImageRep) for rep in reps.values()):
+            raise InputError(
+                "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
+                f"observation has shape {shapes.get('', shapes)}. Use the mlp network."
+            )
+        return reps
 
     @nn.nowrap
     def kept_by_normalizer(self, rep: Rep | ImageRep) -> Rep | None:
         """The symmetry of the last axis, if the normaliser must keep it. All pixels share a channel's statistics."""
-        return channels_of(rep) if self.kind in ("equivariant", "averaged") else None
-
-    @nn.nowrap
-    def _ndim_of_one(self, shape: tuple[int, ...]) -> int:
-        declared, ndim = self.symmetry and self.symmetry.obs, 1 if self.obs_classes else self.obs_ndim
-        if isinstance(declared, ImageRep) and (ndim is None or self.kind != "mlp"):
-            return len(shape) - len(declared.leading_shape(shape))
-        return min(len(shape), (3 if self.kind == "cnn" else 1) if ndim is None else ndim)
-
-    @nn.nowrap
-    def _outputs(self, rep_obs: Rep | ImageRep, rep_action: Rep, obs: jax.Array) -> tuple[Any, jax.Array]:
-        names = ("actor", "critic") if self.trunk == "separate" else ("trunk",)
-        towers = [Tower(rep_obs, self.config, self._space, name=name)(obs) for name in names]
-        (for_actor, rep), (for_critic, _) = towers[0], towers[-1]
-        distribution = self.action_head(rep, rep_action, name="actor_head")(for_actor)
-        return distribution, ValueHead(rep, self._space, self.kernel_init, name="critic_head")(for_critic)
+        return channels_of(rep) if self.architecture.is_equivariant else None
 
     @nn.nowrap
     def action_head(self, rep_in: Rep, rep_action: Rep, **placement: Any) -> Any:
-        options = {"space": self._space, "kernel_init": self.kernel_init, "gain": self.policy_gain, **placement}
-        if isinstance(self.action_space, Discrete):
-            return CategoricalHead(self.action_space, rep_in, rep_action, **options)
+        options = {"space": self.architecture.space, "kernel_init": self.kernel_init, "gain": self.policy_gain}
+        if not isinstance(self.action_space, Box):
+            return CategoricalHead(self.action_space, rep_in, rep_action, **options, **placement)  # type: ignore[arg-type]
         options |= {name: getattr(self, name) for name in ("mean", "std", "initial_std", "squash")}
-        return GaussianHead(self.action_space, rep_in, rep_action, **options)
+        return GaussianHead(self.action_space, rep_in, rep_action, **options, **placement)  # type: ignore[arg-type]
 
     @property
-    def _space(self) -> Space:
-        return self.kind if self.kind == "nullspace" or self.kind == "random" else "equivariant"
+    def _towers(self) -> dict[str, str]:
+        """Each tower's name, and the role whose keys it sees."""
+        return {"actor": "actor", "critic": "critic"} if self.trunk == "separate" else {"trunk": "actor"}
 
-    @property
-    def config(self) -> NetworkConfig:
-        return NetworkConfig(**{setting: getattr(self, field) for setting, field in _fields_by_setting().items()})
+    @nn.nowrap
+    def _require_buildable(self, config: NetworkConfig) -> None:
+        """A head or a convolution that cannot keep the symmetry refuses to be built, and should do so now."""
+        symmetry = self.symmetry if self.architecture.needs_symmetry else None
+        if self.architecture.needs_symmetry and not isinstance(symmetry, Symmetry):
+            raise InputError(
+                f"The {self.kind} network needs a Symmetry, got {self.symmetry!r}. "
+                'Pass one, as from symmetry_of, or use kind="mlp".'
+            )
+        rep_action = symmetry.action if symmetry else plain(self.action_space.dim)
+        self.action_head(rep_action, rep_action, parent=None)
+        images = [rep for rep in by_key(symmetry.obs).values() if isinstance(rep, ImageRep)] if symmetry else []
+        for image in images:
+            convolutions(_unaware(image) if self.architecture.averaged else image, config, self.architecture.space)
+        if symmetry and self.kernels and not images:
+            raise InputError(
+                "kernels needs a symmetry of images: an ImageRep, or obs_plane in a symmetry file. This one acts on "
+                "the flattened observation. Declare how it moves the pixels, or give no kernels."
+            )
+
+    @nn.nowrap
+    def _inputs(self, obs: Any) -> dict[str, Input]:
+        """Each key that is seen, as normalised vectors or images."""
+        arrays, classes = {key: jnp.asarray(x) for key, x in by_key(obs).items()}, by_key(self.obs_classes)
+        leading = self._leading_shape(arrays)
+        inputs = {}
+        for key, rep in self.reps_of_inputs({key: x.shape[len(leading) :] for key, x in arrays.items()}).items():
+            x = jax.nn.one_hot(arrays[key], classes[key]) if classes.get(key) else arrays[key]
+            pixels = rep.shape if isinstance(rep, ImageRep) else ()
+            x = x.astype(jnp.float32).reshape(*leading, *pixels, channels_of(rep).dim)
+            if self.normalize_obs:
+                x = Normalizer(self.kept_by_normalizer(rep), name=named("normalizer", key))(x)
+            inputs[key] = Input(key, rep, x)
+        return inputs
+
+    @nn.nowrap
+    def _leading_shape(self, arrays: dict[str, jax.Array]) -> tuple[int, ...]:
+        """The batch's axes, which all arrays share. The first array whose own axes are known decides."""
+        declared, ndims = by_key(self.symmetry.obs) if self.symmetry else {}, by_key(self.obs_ndim)
+        known = []
+        for key, x in arrays.items():
+            rep, ndim = declared.get(key), ndims.get(key)
+            if by_key(self.obs_classes).get(key):
+                known.append(x.shape)
+            elif isinstance(rep, ImageRep) and (ndim is None or self.kind != "mlp"):
+                known.append(rep.leading_shape(x.shape))
+            elif ndim is not None or key == ACTION_MASK:
+                known.append(x.shape[: max(0, x.ndim - (1 if ndim is None else ndim))])
+        smallest = min((x.shape for x in arrays.values()), key=len)
+        leading = known[0] if known else smallest[: -3 if self.architecture.convolves_unaware and "" in arrays else -1]
+        if any(x.shape[: len(leading)] != leading for x in arrays.values()):
+            shapes = {key: x.shape for key, x in arrays.items()}
+            raise InputError(f"The observation's arrays must all start with the batch's axes {leading}, got {shapes}.")
+        return leading
+
+    @nn.nowrap
+    def _rep_of_input(self, key: str, shape: tuple[int, ...]) -> Rep | ImageRep:
+        if self.architecture.convolves_unaware and len(shape) in (2, 3):
+            return ImageRep(plain(2), plain(math.prod(shape[2:])), (shape[0], shape[1]))
+        if self.symmetry is None or not self.architecture.needs_symmetry:
+            return plain(math.prod(shape))
+        if isinstance(rep := self.symmetry.rep_of(key), Rep):
+            rep.require_features((math.prod(shape),))
+        return rep
 
 
 def _unaware(rep: Rep | ImageRep) -> Any:
     """The same features or images, with no symmetry."""
     return ImageRep(plain(2), plain(rep.channels.dim), rep.shape) if isinstance(rep, ImageRep) else plain(rep.dim)
-
-
-def _fields_by_setting() -> dict[str, str]:
-    return {field.name: _FIELD_OF_SETTING.get(field.name, field.name) for field in dataclasses.fields(NetworkConfig)}

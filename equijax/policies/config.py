@@ -1,7 +1,7 @@
 """The settings of an actor-critic network. Imports no JAX."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.support.names import InitName
@@ -17,7 +17,33 @@ Copies = Literal["all", "random"]
 
 MAX_WIDTH = 16_384
 MAX_KERNEL = 64
-PLAIN_KINDS = ("mlp", "cnn")
+
+
+class Architecture(NamedTuple):
+    """The separate choices that a kind of network makes."""
+
+    needs_symmetry: bool = True
+    space: Literal["equivariant", "nullspace", "random"] = "equivariant"
+    """Where the weights lie, if the layers know of the symmetry."""
+    averaged: bool = False
+    """Whether plain layers run on every transform of the observation."""
+    convolves_unaware: bool = False
+    """Whether arrays with two or three axes are images though no symmetry says so."""
+
+    @property
+    def is_equivariant(self) -> bool:
+        return self.needs_symmetry and self.space == "equivariant"
+
+
+ARCHITECTURES = {
+    "equivariant": Architecture(),
+    "mlp": Architecture(needs_symmetry=False),
+    "cnn": Architecture(needs_symmetry=False, convolves_unaware=True),
+    "averaged": Architecture(averaged=True),
+    "nullspace": Architecture(space="nullspace"),
+    "random": Architecture(space="random"),
+}
+PLAIN_KINDS = tuple(kind for kind, architecture in ARCHITECTURES.items() if not architecture.needs_symmetry)
 """The networks that need no symmetry."""
 
 
@@ -57,6 +83,13 @@ class NetworkConfig:
     pool: Pooling = "flatten"
     """What follows the last convolution. flatten keeps positions; max and mean pool over the whole image."""
 
+    memory: int = 0
+    """Add a GRU of this many channels, or units for plain networks. 0 is a policy without memory."""
+    actor_obs: tuple[str, ...] = ()
+    """The keys of a dict observation that the actor sees. By default all but privileged_state."""
+    critic_obs: tuple[str, ...] = ()
+    """The keys of a dict observation that the critic sees. By default all."""
+
     def __post_init__(self) -> None:
         if not self.has_factory:
             require_choice("network", self.network, get_args(Kind))
@@ -76,6 +109,10 @@ class NetworkConfig:
                 f"strides {list(self.strides)} is for more than the {len(self.convolutions)} convolution(s). "
                 "Give fewer strides or more kernels."
             )
+        require_integer("memory", self.memory, least=0, most=MAX_WIDTH)
+        for name in ("actor_obs", "critic_obs"):
+            if not (isinstance(keys := getattr(self, name), tuple) and all(isinstance(key, str) for key in keys)):
+                raise InputError(f'{name} must be a list of keys, such as ["state"], got {keys!r}.')
         require_bool("normalize_obs", self.normalize_obs)
         require_bool("squash", self.squash)
         require_number("policy_gain", self.policy_gain, 0)

@@ -21,7 +21,7 @@ from equijax.functional._compute.fourier_layout import Features, take, to_array
 from equijax.linen.module import Module
 from equijax.policies.config import Mean, NetworkConfig, Std
 from equijax.policies.linear import dense
-from equijax.spaces import Box, Discrete, describe_space
+from equijax.spaces import Box, describe_space
 from equijax.support.names import InitName
 
 LOG_STD_RANGE = (-20.0, 2.0)
@@ -58,11 +58,28 @@ class _ActionHead(Module):
 
 
 class CategoricalHead(_ActionHead):
-    """Maps features (..., rep_in.dim) to a `distrax.Categorical`. Without representations it is a plain head."""
+    """Maps features (..., rep_in.dim) to a distribution over discrete actions.
+
+    That is a `distrax.Categorical`, or for a MultiDiscrete space one for each component, whose samples have the shape
+    (..., components). Both have `logits` and `probs` of shape (..., choices). Samples count from 0, and `head.actions`
+    turns them into actions. A second argument to the call is a boolean mask of the legal choices.
+
+    Attributes:
+        action_space: A Discrete or MultiDiscrete space.
+        rep_in: How the group acts on the features. Without the two representations it is a plain head.
+        rep_action: How the group permutes the choices.
+        gain: Multiplies the first weights.
+
+    Example:
+        >>> from gymnax.environments.spaces import Discrete
+        >>> head, legal = CategoricalHead(Discrete(3)), jnp.array([True, False, False])
+        >>> jax.jit(head.init_with_output)(jax.random.key(0), jnp.ones(8), legal)[0].probs.tolist()
+        [1.0, 0.0, 0.0]
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.action_space, Discrete):
+        if isinstance(self.action_space, Box):
             raise InputError("CategoricalHead needs a Discrete action space. Use GaussianHead for a Box.")
 
     @property
@@ -70,8 +87,9 @@ class CategoricalHead(_ActionHead):
         return ActionMap(self.action_space)
 
     @nn.compact
-    def __call__(self, x: Features) -> distrax.Categorical:
-        return distrax.Categorical(logits=self._linear("logits", x))
+    def __call__(self, x: Features, mask: jax.Array | None = None) -> distrax.Distribution:
+        distribution = self.actions.categorical(self._linear("logits", x))
+        return distribution if mask is None else self.actions.masked(distribution, mask)
 
 
 class GaussianConstants(NamedTuple):
@@ -86,14 +104,23 @@ class GaussianHead(_ActionHead):
     """Maps features (..., rep_in.dim) to a Gaussian over flattened actions, before any squashing or clipping.
 
     `head.actions` turns that into actions. Without representations it is a plain head. With them it is
-    equivariant as a distribution, or refuses to be built. `NetworkConfig` describes `mean`, `std`,
-    `initial_std` and `squash`.
+    equivariant as a distribution, or refuses to be built.
 
     Attributes:
         action_space: A Box.
         rep_in: How the group acts on the features.
         rep_action: How the group acts on the actions.
         gain: Multiplies the first weights.
+        mean: `linear` for an unbounded mean, or `tanh` for one inside the bounds.
+        std: `parameter` for one learned deviation, or `state` or `softplus` for one that depends on the features.
+        initial_std: The first deviation, in half-widths of the box.
+        squash: Whether samples pass through tanh to become actions, in place of clipping.
+
+    Example:
+        >>> from gymnax.environments.spaces import Box
+        >>> head = GaussianHead(Box(-2.0, 2.0, (3,)))
+        >>> jax.jit(head.init_with_output)(jax.random.key(0), jnp.ones(8))[0].stddev().tolist()
+        [1.0, 1.0, 1.0]
     """
 
     _: KW_ONLY

@@ -1,16 +1,20 @@
 """How a symmetry acts on batches of observations, sampled actions and action distributions."""
 
+from typing import Any
+
 import distrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.actions import ActionMap, categorical_in, per_axis
 from equijax.algebra.arrays import Generators, SignedPermutations
 from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep
+from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError
 from equijax.policies.heads import gaussian, is_squashed
-from equijax.spaces import ActionSpace, Discrete
+from equijax.spaces import ActionSpace, Box, Discrete, by_key
 
 _FEW_FEATURES = 16
 """Up to this many, permutations are applied as matrices, whose gradient is a product and not a scatter."""
@@ -40,19 +44,44 @@ def orbit(rep: Rep | ImageRep, x: jax.Array) -> jax.Array:
     return _apply(element_maps(rep), jnp.broadcast_to(x, (rep.group.order, *x.shape)))
 
 
+def orbit_of_obs(symmetry: Symmetry, obs: Any, batch_ndim: int = 1) -> Any:
+    """Every transform of a batch of observations, along a new first axis. They may be dicts, images or indices."""
+
+    def of_array(rep: Rep | ImageRep, x: jax.Array) -> jax.Array:
+        if isinstance(rep, ImageRep):
+            return orbit(rep, x.astype(jnp.float32))
+        if x.ndim == batch_ndim and rep.dim > 1:
+            if not rep.only_permutes:
+                raise InputError("These observations are indices, which a symmetry can only permute. Remove its signs.")
+            return orbit_of_samples(rep, Discrete(rep.dim), x.astype(int))
+        features = x.reshape(*x.shape[:batch_ndim], -1).astype(jnp.float32)
+        rep.require_features(features.shape)
+        moved = orbit(rep, features).reshape(-1, *x.shape)
+        return moved.astype(bool) if x.dtype == bool and rep.only_permutes else moved
+
+    copies = {key: of_array(symmetry.rep_of(key), x) for key, x in by_key(obs).items()}
+    return copies.get("", copies)
+
+
 def orbit_of_samples(rep: Rep, space: ActionSpace, samples: jax.Array) -> jax.Array:
     """Every transform of sampled actions, along a new first axis."""
+    if isinstance(space, Box):
+        return orbit(rep, samples.reshape(-1, rep.dim)).reshape(-1, *samples.shape)
+    assert rep.moves is not None
+    destinations = jnp.asarray(rep.moves.permutations[rep.group.inverses], samples.dtype)
     if isinstance(space, Discrete):
-        assert rep.moves is not None
-        destinations = jnp.asarray(rep.moves.permutations[rep.group.inverses], samples.dtype)
         return jnp.take(destinations, samples, axis=1, mode="clip")
-    return orbit(rep, samples.reshape(-1, rep.dim)).reshape(-1, *samples.shape)
+    # Each component of the result holds the moved choice of the component that is its source.
+    offsets = per_axis(space.offsets, samples)
+    moved = jnp.take(destinations, samples + offsets, axis=1, mode="clip")
+    sources = space.components[rep.moves.permutations[:, space.offsets]]
+    return jax.vmap(lambda choices, order: choices[..., order] - offsets)(moved, sources)
 
 
-def parameters_of(distribution: distrax.Distribution, batch_axes: int) -> jax.Array:
+def parameters_of(actions: ActionMap, distribution: distrax.Distribution, batch_axes: int) -> jax.Array:
     """After the batch's axes: log-probabilities, or else the flattened action's means followed by its deviations."""
-    if isinstance(distribution, distrax.Categorical):
-        return jnp.maximum(distribution.logits, -1e30)  # a masked action's −inf would spread NaN in a product
+    if not isinstance(actions.space, Box) or categorical_in(distribution) is not None:
+        return jnp.maximum(actions.logits_of(distribution), -1e30)  # a masked action's −inf would spread NaN
     both = jnp.broadcast_arrays(*_mean_and_std(distribution))
     return jax.lax.collapse(jnp.stack(both, axis=batch_axes), batch_axes)
 
@@ -69,11 +98,11 @@ def aligned(rep: Rep, parameters: jax.Array) -> jax.Array:
     return jnp.concatenate([_apply(back, mean), _apply(deviation_maps(rep), std)], axis=-1)
 
 
-def average_over_group(rep: Rep, distribution: distrax.Distribution) -> distrax.Distribution:
+def average_over_group(rep: Rep, actions: ActionMap, distribution: distrax.Distribution) -> distrax.Distribution:
     """An equivariant distribution: the mean of the aligned probabilities, or of the means and the deviations."""
-    parameters = aligned(rep, parameters_of(distribution, len(distribution.batch_shape)))
-    if isinstance(distribution, distrax.Categorical):
-        return distrax.Categorical(logits=jax.nn.logsumexp(parameters, axis=0))
+    parameters = aligned(rep, parameters_of(actions, distribution, len(distribution.batch_shape)))
+    if not isinstance(actions.space, Box):
+        return actions.categorical(jax.nn.logsumexp(parameters, axis=0))
     mean, std = jnp.split(parameters.mean(axis=0), 2, axis=-1)
     return gaussian(mean, std, is_squashed(distribution))
 

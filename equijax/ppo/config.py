@@ -17,7 +17,7 @@ MAX_STEPS = 2**31 - 1 - MAX_BATCH
 
 
 class Hyperparameters(NamedTuple):
-    """The settings that change no shape, so that they can be traced and vmapped."""
+    """The settings that change no array's shape. Changing one does not recompile, and they can be vmapped."""
 
     lr: Any
     critic_lr_scale: Any
@@ -32,7 +32,18 @@ class Hyperparameters(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig:
-    """PPO's settings. The defaults suit CartPole."""
+    """PPO's settings. The defaults suit CartPole.
+
+    Attributes:
+        steps: Environment steps per seed.
+        num_envs, rollout_steps: Each update learns from that many environments, for that many steps.
+        epochs, minibatches: The passes over a rollout, and the gradient steps in each.
+        lr, gamma, gae_lambda, clip, entropy_coef: As usual in PPO. `equijax train --help` describes all the others.
+
+    Example:
+        >>> PPOConfig(steps=1000, num_envs=4, rollout_steps=32).updates
+        8
+    """
 
     algorithm: Algorithm = "ppo"
     """a2c takes one unclipped gradient step on each rollout, so it sets epochs and minibatches to 1."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from equijax.ppo.rollout import Simulator
+from equijax.ppo.rollout import Collector
 
 MAX_EPISODE_STEPS = 100_000
 CUT_NOTICE = (
@@ -21,13 +21,13 @@ class Episodes(NamedTuple):
 
     returns: jax.Array
     """(episodes,): undiscounted."""
-    obs: jax.Array
-    """A batch of observations that the policy met late in them."""
+    obs: Any
+    """(time, episodes, ...): some observations that the policy met late in them."""
     cut: jax.Array
     """(episodes,): whether each was still running after `MAX_EPISODE_STEPS`."""
 
 
-def play_episodes(simulator: Simulator, variables: Any, key: jax.Array, episodes: int) -> Episodes:
+def play_episodes(collector: Collector, variables: Any, key: jax.Array, episodes: int) -> Episodes:
     """Episodes from fresh resets, with sampled actions and frozen statistics."""
 
     def unfinished(carry: Any) -> jax.Array:
@@ -37,18 +37,19 @@ def play_episodes(simulator: Simulator, variables: Any, key: jax.Array, episodes
     def play_on(carry: Any) -> Any:
         key, position, returns, running, _, played = carry
         key, rollout_key = jax.random.split(key)
-        position, steps = simulator.unroll(variables, position, rollout_key, _STEPS_BETWEEN_CHECKS)
+        position, steps = collector.unroll(variables, position, rollout_key, _STEPS_BETWEEN_CHECKS)
         time = jnp.arange(_STEPS_BETWEEN_CHECKS)[:, None]
         last = jnp.where(steps.done, time, _STEPS_BETWEEN_CHECKS).min(axis=0, keepdims=True)
         # A policy that is not finite still picks actions, and must not be credited with their rewards.
         rewards = jnp.where(jnp.isfinite(steps.log_prob), steps.reward, jnp.nan)
         returns += jnp.where(running[None] & (time <= last), rewards, 0.0).sum(axis=0)
         running &= last[0] == _STEPS_BETWEEN_CHECKS
-        return key, position, returns, running, steps.obs[::_KEEP_EVERY], played + _STEPS_BETWEEN_CHECKS
+        kept = jax.tree.map(lambda x: x[::_KEEP_EVERY], steps.obs)
+        return key, position, returns, running, kept, played + _STEPS_BETWEEN_CHECKS
 
     key, reset_key = jax.random.split(key)
-    position = simulator.reset(reset_key, episodes)
-    kept = jnp.stack([position.obs] * len(range(0, _STEPS_BETWEEN_CHECKS, _KEEP_EVERY)))
+    position = collector.reset(reset_key, episodes)
+    kept = jax.tree.map(lambda x: jnp.stack([x] * len(range(0, _STEPS_BETWEEN_CHECKS, _KEEP_EVERY))), position.obs)
     start = (key, position, jnp.zeros(episodes, jnp.float32), jnp.ones(episodes, bool), kept, 0)
     _, _, returns, running, kept, _ = jax.lax.while_loop(unfinished, play_on, start)
-    return Episodes(returns, jax.lax.collapse(kept, 0, 2), running)
+    return Episodes(returns, kept, running)

@@ -1,38 +1,61 @@
 """Whether a network fits its environment. distrax broadcasts wrong shapes, and gymnax takes any action."""
 
+import math
+
 import distrax
 import jax
-import numpy as np
 
+from equijax.actions import ActionMap, MultiCategorical, categorical_in
 from equijax.errors import InputError
-from equijax.ppo.rollout import Simulator
-from equijax.ppo.sampling import is_gaussian
+from equijax.ppo.network import Outputs
+from equijax.ppo.rollout import Collector, EnvCarry, is_gaussian
+from equijax.spaces import ActionSpace, Box, Discrete, describe_space
+from equijax.support.pytrees import count_rows
 
 
-def require_fit(simulator: Simulator, obs: jax.Array, distribution: distrax.Distribution, value: jax.Array) -> None:
+def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> None:
     """Refuse a network's outputs on a batch of observations, unless they suit PPO and the action space."""
-    if not value.shape == tuple(distribution.batch_shape) == (len(obs),):
+    (distribution, value, memory), batch = outputs, (count_rows(position.obs),)
+    if value.shape != batch or tuple(distribution.batch_shape) != batch:
+        shapes, ndim = (jax.tree.map(part, position.obs) for part in (lambda x: x.shape, lambda x: x.ndim - 1))
         raise InputError(
-            f"For observations of shape {obs.shape}, the network gave a value of shape {value.shape} and "
-            f"a distribution with batch shape {distribution.batch_shape}; both must be ({len(obs)},). "
-            f"Give ActorCritic obs_ndim={obs.ndim - 1}. In a network of your own, squeeze the value, and wrap "
+            f"For observations of shape {shapes}, the network gave a value of shape {value.shape} and "
+            f"a distribution with batch shape {distribution.batch_shape}; both must be {batch}. "
+            f"Give ActorCritic obs_ndim={ndim}. In a network of your own, squeeze the value, and wrap "
             "per-axis distributions in distrax.Independent."
         )
-    if type(distribution) is not distrax.Categorical and not is_gaussian(distribution):  # spare them the tracing
+    before, after = (jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", own) for own in (position.memory, memory))
+    if before != after or any(leaf.shape[:1] != batch for leaf in jax.tree.leaves(memory)):
+        raise InputError(
+            f"initial_memory({batch}) gives {before}, and the network then returns {after}. Both must be alike, "
+            "and start with the batch's axes."
+        )
+    if categorical_in(distribution) is None and not is_gaussian(distribution):  # spare those the tracing
         _require_entropy(distribution)
-    space, choices = simulator.env.action_space(simulator.env_params), getattr(distribution, "num_categories", None)
-    if hasattr(space, "n"):
-        fits, wanted = not distribution.event_shape and choices in (None, space.n), f"one of {space.n} actions"
-    elif hasattr(space, "low"):
-        fits = choices is None and np.prod(distribution.event_shape) == np.prod(space.shape)
-        wanted = f"real actions of shape {space.shape}"
+    if isinstance(actions := collector.agent.actions, ActionMap):
+        _require_actions(describe_space(collector.env.action_space), actions.space, distribution)
+
+
+def _require_actions(space: ActionSpace, own_space: ActionSpace, distribution: distrax.Distribution) -> None:
+    choices = getattr(getattr(distribution, "distribution", distribution), "num_categories", None)
+    event = tuple(distribution.event_shape)
+    if isinstance(space, Box):
+        fits, wanted = choices is None and math.prod(event) == space.dim, f"real actions of shape {space.shape}"
+    elif isinstance(space, Discrete):
+        fits, wanted = not event and choices in (None, space.n), f"one of {space.n} actions"
     else:
-        return
+        padded = isinstance(distribution, MultiCategorical) or len(set(space.nvec)) == 1
+        fits = event == (len(space.nvec),) and choices == max(space.nvec) and padded
+        wanted = f"{len(space.nvec)} choices among {list(space.nvec)}, as from ej.CategoricalHead(space)"
     if not fits:
-        given = f"one of {choices}" if choices else f"real samples of shape {distribution.event_shape}"
+        given = (
+            f"one of {choices}" if choices and not event else f"{'' if choices else 'real '}samples of shape {event}"
+        )
         raise InputError(
             f"The environment takes {wanted}, but the network gives {given}. Build it for env.action_space(params)."
         )
+    if not isinstance(space, Box) and own_space != space:
+        raise InputError(f"The environment takes {space}, but the network was built for {own_space}. Build it anew.")
 
 
 def _require_entropy(distribution: distrax.Distribution) -> None:

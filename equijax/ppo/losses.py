@@ -1,7 +1,8 @@
 """The objectives of PPO and A2C."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import chex
 import distrax
 import jax
 import jax.numpy as jnp
@@ -10,13 +11,17 @@ from equijax.ppo.config import Algorithm, Hyperparameters
 
 
 class Batch(NamedTuple):
-    """Samples to learn from, along one leading axis."""
+    """Samples to learn from, along one leading axis. For a recurrent network the axes are (sequences, time)."""
 
-    obs: jax.Array
+    obs: Any
     sample: jax.Array
     log_prob: jax.Array
     advantage: jax.Array
     target: jax.Array
+    done: Any = None
+    """For sequences: whether each step ends its episode."""
+    memory: Any = ()
+    """For sequences: the memory before the first step, which has no time axis."""
 
 
 class LossMetrics(NamedTuple):
@@ -36,8 +41,9 @@ def ppo_loss(
     rates: Hyperparameters,
     algorithm: Algorithm = "ppo",
 ) -> tuple[jax.Array, LossMetrics]:
-    """The policy's loss, the value loss and the entropy bonus, from the network's outputs on a batch."""
+    """The clipped objective of Schulman et al. (2017, equations 7 and 9), from the network's outputs on a batch."""
     log_prob = distribution.log_prob(batch.sample)
+    chex.assert_equal_shape([log_prob, value, batch.log_prob, batch.advantage, batch.target])
     log_ratio = log_prob - batch.log_prob
     ratio = jnp.exp(log_ratio)
     clipped = jnp.clip(ratio, 1 - rates.clip, 1 + rates.clip)

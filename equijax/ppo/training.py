@@ -1,130 +1,75 @@
-"""The training loop for one seed."""
+"""PPO for one seed, inside jit: collect a rollout, learn from it, and evaluate."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from equijax.actions import ActionMap
 from equijax.envs.contract import require_usable
+from equijax.envs.environment import Environment
+from equijax.envs.gymnax_adapter import as_environment
 from equijax.errors import InputError
-from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
-from equijax.ppo.config import Hyperparameters, PPOConfig
+from equijax.ppo.config import PPOConfig
 from equijax.ppo.evaluation import play_episodes
 from equijax.ppo.fit import require_fit
-from equijax.ppo.learning import initial_optimizer_state, learn
-from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
-from equijax.ppo.policy import Policy, actions_of
-from equijax.ppo.rollout import EnvCarry, Simulator, Transition
-from equijax.support.names import STATISTICS
+from equijax.ppo.losses import Batch
+from equijax.ppo.network import Agent, Network, actions_of
+from equijax.ppo.policy import Policy
+from equijax.ppo.rollout import Collector
+from equijax.ppo.update import DIAGNOSTICS, Learner, Metrics, Overrides, PolicyMeasure, TrainState
+from equijax.support.pytrees import merge_leading_axes
 
-Metrics = dict[str, jax.Array]
-PolicyMeasure = Callable[[Callable[[jax.Array], Any], jax.Array], jax.Array]
-"""From a policy, which maps observations to distributions, and a batch of observations to one number."""
-HyperparameterOverrides = Mapping[str, Any] | Hyperparameters | None
-
-DIAGNOSTICS = (*LossMetrics._fields, "explained_variance")
 CUT_EPISODES = "cut_episodes"
-_NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
-
-
-class TrainState(NamedTuple):
-    """All that one seed's training depends on."""
-
-    variables: Any
-    """The network's Flax collections."""
-    optimizer_state: Any
-    position: EnvCarry
-    return_scale: ReturnScale
-    key: jax.Array
-    """Never changes: each update and evaluation derives its own key from it."""
-    updates: jax.Array
-
-    @property
-    def params(self) -> Any:
-        return self.variables["params"]
 
 
 @dataclass(frozen=True, eq=False)
 class PPO:
     """Pure functions for one seed, to jit and vmap as you like. Get one from `make_ppo`.
 
-    `rates` replaces any of the config's `Hyperparameters` for a call, as in `{"lr": 1e-3}`. It may be traced.
+    `rates` replaces any of the config's `Hyperparameters` for a call, as in `{"lr": 1e-3}`. It may be traced, so
+    changing a learning rate does not recompile.
     """
 
-    simulator: Simulator
-    config: PPOConfig
-    augment: Callable[[Batch, jax.Array], Batch] | None
-    mirror_loss: PolicyMeasure | None
+    collector: Collector
+    learner: Learner
     monitors: Mapping[str, PolicyMeasure]
+
+    diagnostic_names = DIAGNOSTICS
+    """The keys of the metrics that `step` and `advance` return."""
+
+    @property
+    def config(self) -> PPOConfig:
+        return self.learner.config
+
+    @property
+    def env(self) -> Environment:
+        return self.collector.env
 
     def init(self, key: jax.Array) -> TrainState:
         """A fresh network, optimiser and set of environments."""
         network_key, reset_key, key = jax.random.split(key, 3)
-        position = self.simulator.reset(reset_key, self.config.num_envs)
-        (distribution, value), variables = self.simulator.network.init_with_output(network_key, position.obs)
-        require_fit(self.simulator, position.obs, distribution, value)
-        optimizer_state = initial_optimizer_state(variables["params"], self.config)
-        return_scale = ReturnScale.initial(self.config.num_envs)
-        return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0))
+        position = self.collector.reset(reset_key, self.config.num_envs)
+        outputs, variables = self.collector.agent.init(network_key, position.obs, position.memory)
+        require_fit(self.collector, position, outputs)
+        return self.learner.init(variables, position, key)
 
-    def step(self, state: TrainState, rates: HyperparameterOverrides = None) -> tuple[TrainState, Metrics]:
-        """One rollout and the epochs on it. Returns the new state and the `DIAGNOSTICS`.
+    def step(self, state: TrainState, rates: Overrides = None) -> tuple[TrainState, Metrics]:
+        """One rollout and the epochs on it. Returns the new state and the update's diagnostics.
 
         Under the linear schedule the learning rate is 0 from `config.steps` on.
         """
-        config, network, variables = self.config, self.simulator.network, state.variables
-        if isinstance(rates, Mapping) and "mirror_loss" in rates and not self.mirror_loss:
-            raise InputError(_NO_MIRROR_LOSS)
-        rates = config.rates(rates)
         rollout_key, shuffle_key, _ = _keys(state)
-        position, steps = self.simulator.unroll(variables, state.position, rollout_key, config.rollout_steps)
-
-        return_scale = state.return_scale
-        if config.normalize_rewards:
-            return_scale = return_scale.update(steps.reward, steps.done, rates.gamma)
-        values, next_values = self._values(variables, steps)
-        advantages = generalized_advantages(
-            steps.reward / return_scale.scale,
-            values,
-            next_values,
-            steps.terminated,
-            steps.truncated,
-            rates.gamma,
-            rates.gae_lambda,
+        position, rollout = self.collector.unroll(
+            state.variables, state.position, rollout_key, self.config.rollout_steps
         )
-        targets = values + advantages
-        if config.normalize_advantages and config.batch_size > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        batch = Batch(*map(_merge_time_and_envs, (steps.obs, steps.sample, steps.log_prob, advantages, targets)))
+        return self.learner.update(state._replace(position=position), rollout, shuffle_key, rates)
 
-        def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
-            apply = partial(network.apply, {**variables, "params": params})
-            distribution, value = apply(minibatch.obs)
-            total, terms = ppo_loss(distribution, value, minibatch, rates, config.algorithm)
-            if self.mirror_loss:
-                total += rates.mirror_loss * self.mirror_loss(lambda obs: apply(obs)[0], minibatch.obs)
-            return total, terms
-
-        params, optimizer_state, terms = learn(
-            loss, state.params, state.optimizer_state, batch, shuffle_key, config, rates, self.augment
-        )
-        # Statistics move only now, so that the first probability ratio is exactly 1.
-        statistics = network.apply(variables, batch.obs, mutable=[STATISTICS])[1] if STATISTICS in variables else {}
-        variables = {**variables, **statistics, "params": params}
-        state = TrainState(variables, optimizer_state, position, return_scale, state.key, state.updates + 1)
-        diagnostics = {**terms._asdict(), "explained_variance": explained_variance(values, targets)}
-        return state, jax.tree.map(jnp.float32, diagnostics)
-
-    def advance(
-        self, state: TrainState, updates: Any, rates: HyperparameterOverrides = None
-    ) -> tuple[TrainState, Metrics]:
-        """That many steps, a number that may be traced. Returns the last one's diagnostics."""
+    def advance(self, state: TrainState, updates: Any, rates: Overrides = None) -> tuple[TrainState, Metrics]:
+        """That many updates, a number that may be traced. Returns the state and the last one's diagnostics."""
         start = (state, dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
         return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
 
@@ -144,9 +89,8 @@ class PPO:
 
         def play(carry: Any) -> Any:
             number, _, totals = carry
-            played = play_episodes(self.simulator, state.variables, jax.random.fold_in(key, number), size)
-            measured = {name: monitor(self.policy(state), played.obs) for name, monitor in self.monitors.items()}
-            measured["eval_return"] = played.returns.mean()
+            played = play_episodes(self.collector, state.variables, jax.random.fold_in(key, number), size)
+            measured = self._monitored(state, played.obs) | {"eval_return": played.returns.mean()}
             totals = {name: total + jnp.float32(measured[name]) for name, total in totals.items()}
             return number + 1, played.cut.sum(dtype=jnp.int32), totals
 
@@ -156,8 +100,8 @@ class PPO:
         means = {name: jnp.where(finite, total / number, jnp.nan) for name, total in totals.items()}
         return {**means, CUT_EPISODES: cut}
 
-    def train(self, key: jax.Array, rates: HyperparameterOverrides = None) -> tuple[TrainState, Metrics]:
-        """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the `DIAGNOSTICS`."""
+    def train(self, key: jax.Array, rates: Overrides = None) -> tuple[TrainState, Metrics]:
+        """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the diagnostics."""
 
         def period(state: TrainState, plan: Any) -> tuple[TrainState, Metrics]:
             updates, episodes = plan
@@ -171,34 +115,27 @@ class PPO:
         """The policy in one seed's state."""
         if state.updates.ndim:
             raise InputError("This state holds many seeds. Pick seed i with jax.tree.map(lambda x: x[i], states).")
-        simulator, obs_shape = self.simulator, state.position.obs.shape[1:]
-        return Policy(simulator.network, simulator.actions, state.variables, state.return_scale.scale, obs_shape)
+        agent, obs_shape = self.collector.agent, jax.tree.map(lambda x: x.shape[1:], state.position.obs)
+        return Policy(agent.network, agent.actions, state.variables, state.return_scale.scale, obs_shape)
 
-    def _values(self, variables: Any, steps: Transition) -> tuple[jax.Array, jax.Array]:
-        """(time, envs) values of each step's observation and of what it led to."""
+    def _monitored(self, state: TrainState, obs: Any) -> Metrics:
+        """The monitors on (time, episodes) observations. A recurrent network sees each episode's as a sequence."""
+        agent = self.collector.agent
+        policy: Callable[[Any], Any] = self.policy(state)
+        if agent.is_recurrent:
+            obs = jax.tree.map(lambda x: x.swapaxes(0, 1), obs)
+            done = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
 
-        def value(obs: jax.Array) -> jax.Array:
-            return self.simulator.network.apply(variables, obs)[1]
+            def policy(obs: Any) -> Any:
+                return agent.on_sequences(state.variables, obs, done).distribution
 
-        obs = jnp.concatenate([steps.obs, steps.next_obs[-1:]])
-        values = value(_merge_time_and_envs(obs)).reshape(obs.shape[:2])
-        envs = jnp.arange(obs.shape[1])
-
-        # A step leads to the next row except at a time limit. Those are rare, so visit them one by one.
-        def bootstrap(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            next_values, pending = carry
-            times = pending.argmax(axis=0)
-            due = pending & (jnp.arange(len(pending))[:, None] == times[None])
-            return jnp.where(due, value(steps.next_obs[times, envs])[None], next_values), pending & ~due
-
-        start = (values[1:], steps.truncated & ~steps.terminated)
-        return values[:-1], jax.lax.while_loop(lambda carry: carry[1].any(), bootstrap, start)[0]
+        return {name: monitor(policy, merge_leading_axes(obs)) for name, monitor in self.monitors.items()}
 
 
 def make_ppo(
     env: Any,
     env_params: Any,
-    network: nn.Module,
+    network: Network,
     config: PPOConfig | None = None,
     *,
     actions: Any = None,
@@ -206,30 +143,41 @@ def make_ppo(
     mirror_loss: PolicyMeasure | None = None,
     monitors: Mapping[str, PolicyMeasure] | None = None,
 ) -> PPO:
-    """PPO for a gymnax environment and any Linen module that maps observations to (distribution, value).
+    """Build PPO for one seed, as pure functions that you jit and vmap yourself.
 
     Args:
+        env: A gymnax environment, or an `Environment`.
+        env_params: The gymnax environment's parameters, or None for its defaults.
+        network: An `ActorCritic`, or any Linen module from a batch of observations to (distribution, value). A
+            recurrent one has `initial_memory(batch_shape)`, and maps (obs, memory) to (distribution, value, memory).
+        config: PPO's settings.
         actions: From samples to the environment's actions, such as a head's `actions`. By default the
             network's own `actions` if it has them, and otherwise clipping to the bounds.
         augment: Transforms each minibatch, given a key.
         mirror_loss: Added to the loss on each minibatch, times `config.mirror_loss`.
         monitors: Further metrics, measured at each evaluation on observations from its episodes.
+
+    Returns:
+        A `PPO`, with `init`, `step`, `advance`, `evaluate`, `train` and `policy`. The metrics of `train` have the
+        shape (evaluations,).
+
+    Example:
+        >>> import equijax as ej
+        >>> env, params = ej.make_env("CartPole-v1")
+        >>> network = ej.ActorCritic(ej.symmetry_of("CartPole-v1"), env.action_space(params))
+        >>> ppo = make_ppo(env, params, network, ej.PPOConfig(steps=1024, eval_every=512))
+        >>> jax.eval_shape(ppo.train, jax.random.key(0))[1]["eval_return"].shape
+        (2,)
     """
-    config, env_params = config or PPOConfig(), env.default_params if env_params is None else env_params
+    config, environment = config or PPOConfig(), as_environment(env, env_params)
     if not isinstance(config, PPOConfig):
         raise InputError(f"config must be a PPOConfig, got a {type(config).__name__}.")
-    if config.mirror_loss and mirror_loss is None:
-        raise InputError(_NO_MIRROR_LOSS)
-    actions = actions or actions_of(network, env.action_space(env_params))
-    if isinstance(actions, ActionMap):  # with a map of the user's own, the actions may be anything
-        require_usable(env, env_params, type(env).__name__)
-    return PPO(Simulator(env, env_params, network, actions), config, augment, mirror_loss, monitors or {})
+    agent = Agent(network, actions or actions_of(network, environment.action_space))
+    if isinstance(agent.actions, ActionMap):  # with a map of the user's own, the actions may be anything
+        require_usable(environment, type(env).__name__)
+    return PPO(Collector(environment, agent), Learner(agent, config, augment, mirror_loss), monitors or {})
 
 
 def _keys(state: TrainState) -> jax.Array:
     """This update's keys for the rollout, the shuffle and an evaluation."""
     return jax.random.split(jax.random.fold_in(state.key, state.updates), 3)
-
-
-def _merge_time_and_envs(x: jax.Array) -> jax.Array:
-    return jax.lax.collapse(x, 0, 2)

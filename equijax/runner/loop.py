@@ -11,7 +11,8 @@ import numpy as np
 
 from equijax.errors import InputError, require_integer
 from equijax.ppo.evaluation import CUT_NOTICE
-from equijax.ppo.training import CUT_EPISODES, DIAGNOSTICS, PPO
+from equijax.ppo.training import CUT_EPISODES, PPO
+from equijax.ppo.update import DIAGNOSTICS
 from equijax.runner import hosts
 from equijax.runner.programs import Carried, Programs
 from equijax.runner.result import Result

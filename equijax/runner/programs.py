@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 import proclimits
 
-from equijax.envs.contract import bytes_of
 from equijax.errors import InputError
-from equijax.ppo.training import DIAGNOSTICS, PPO
+from equijax.ppo.training import PPO
+from equijax.ppo.update import DIAGNOSTICS
 from equijax.runner.sharding import SeedSharding
+from equijax.support.pytrees import bytes_of
 from equijax.support.random_keys import unwrapped, wrapped
 
 _HOST_COPIES = 3

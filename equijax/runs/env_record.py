@@ -19,26 +19,22 @@ _MOST_LISTED_ENTRIES = 64
 _MOST_NAMED_DIFFERENCES = 5
 
 
-def record_of_env(env: Any, params: Any) -> dict[str, Any]:
+def record_of_env(env: Any) -> dict[str, Any]:
     """Every parameter's value, the observation's shape and the action space."""
-    from equijax.envs.observations import observation_classes, observation_shape
+    from equijax.envs.observations import observation_spec
 
-    return {
-        "params": _as_json(params),
-        "obs_shape": list(observation_shape(env, params)),
-        "obs_classes": observation_classes(env, params),
-        "action_space": _as_json(describe_space(env.action_space(params))),
-    }
+    spec, space = observation_spec(env), describe_space(env.action_space)
+    return _as_json({"params": env.params, "obs_shape": spec.shape, "obs_classes": spec.classes, "action_space": space})
 
 
-def has_default_params(env: Any, params: Any) -> bool:
+def has_default_params(env: Any) -> bool:
     """Whether the parameters of a registered environment are those that `gymnax.make` gives."""
-    return not differences(_as_json(env.default_params), _as_json(params))
+    return not differences(_as_json(env.env.default_params), _as_json(env.params))
 
 
-def require_same_env(folder: Path, saved: dict[str, Any] | None, env: Any, params: Any) -> None:
+def require_same_env(folder: Path, saved: dict[str, Any] | None, env: Any) -> None:
     """Refuse an environment that differs from a folder's record of it. Formats 1 and 2 have no record."""
-    if saved and (changes := differences(saved, record_of_env(env, params))):
+    if saved and (changes := differences(saved, record_of_env(env))):
         raise InputError(
             f"The environment has changed since {folder} was started (then and now): {changes}. "
             "Undo the change, or train again in a new folder."

@@ -8,10 +8,11 @@ import numpy as np
 
 from equijax.errors import InputError
 from equijax.ppo.advantages import ReturnScale
-from equijax.ppo.policy import Policy, actions_of
+from equijax.ppo.network import actions_of
+from equijax.ppo.policy import Policy
 from equijax.runs import checkpoints
 from equijax.runs.folders import format_version, read_json
-from equijax.runs.network_record import network_from_record, space_from_record
+from equijax.runs.network_record import network_from_record, obs_shape_from_record, space_from_record
 from equijax.support.files import expand_home
 
 
@@ -41,4 +42,4 @@ def load_policy(folder: str | Path, seed: int | None = None) -> Policy:
         lambda rows: jnp.asarray(rows[seeds.index(seed)]), (states["variables"], states["return_scale"])
     )
     scale = ReturnScale(**return_scale).scale
-    return Policy(network, actions_of(network, space), variables, scale, tuple(record["obs_shape"]))
+    return Policy(network, actions_of(network, space), variables, scale, obs_shape_from_record(record))

@@ -4,13 +4,13 @@ import dataclasses
 import inspect
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 
 from equijax.algebra.arrays import Generators, SignedPermutations, as_generators
-from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError
 from equijax.functional.layer import hashable
@@ -18,16 +18,17 @@ from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 from equijax.runs.folders import read_json
 from equijax.runs.settings import matches
-from equijax.spaces import ActionSpace, Box, Discrete
+from equijax.spaces import ActionSpace, Box, Discrete, MultiDiscrete
 from equijax.support.user_code import describe_exception, import_function
 
 
 def build_network(
-    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: tuple[int, ...], obs_classes: int
+    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: Any, obs_classes: Any
 ) -> nn.Module:
     """An `ActorCritic`, or what a user's `module:factory` makes of the arguments that it names."""
     if not config.has_factory:
-        return ActorCritic.from_config(config, symmetry, space, obs_ndim=len(obs_shape), obs_classes=obs_classes)
+        obs_ndim = _for_each_key(len, obs_shape)
+        return ActorCritic.from_config(config, symmetry, space, obs_ndim=obs_ndim, obs_classes=obs_classes)
     factory = import_function(config.network)
     offered = {"symmetry": symmetry, "action_space": space, "obs_shape": obs_shape, "config": _own_part(config)}
     try:
@@ -43,7 +44,7 @@ def build_network(
 
 
 def record_of_network(
-    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: tuple[int, ...], obs_classes: int
+    config: NetworkConfig, symmetry: Symmetry | None, space: ActionSpace, obs_shape: Any, obs_classes: Any
 ) -> dict[str, Any]:
     """The arguments of `build_network`, as JSON gives them back."""
     record = {
@@ -58,14 +59,16 @@ def record_of_network(
 
 def network_from_record(record: dict[str, Any]) -> nn.Module:
     config = NetworkConfig(**{name: hashable(value) for name, value in record["settings"].items()})
-    symmetry = record["symmetry"] and _symmetry_from_record(record["symmetry"])
+    symmetry = record["symmetry"] and _symmetry_from_record(record)
     space = space_from_record(record["action_space"])
-    return build_network(config, symmetry, space, tuple(record["obs_shape"]), record["obs_classes"])
+    return build_network(config, symmetry, space, obs_shape_from_record(record), record["obs_classes"])
 
 
 def require_same_network(path: Path, record: dict[str, Any]) -> None:
     saved = read_json(path)
-    if saved.get("symmetry"):  # formats 1 and 2 hold matrices, also for permutations
+    if saved.get("symmetry") and not isinstance(
+        saved["obs_shape"], dict
+    ):  # formats 1 and 2 hold matrices, also for permutations
         saved["symmetry"] = {
             name: entry if name == "shape" else _record_of_maps(_maps_from_record(entry))
             for name, entry in saved["symmetry"].items()
@@ -80,10 +83,20 @@ def require_same_network(path: Path, record: dict[str, Any]) -> None:
 
 def space_from_record(record: dict[str, Any]) -> ActionSpace:
     if "n" in record:
-        return Discrete(record["n"])
+        return Discrete(**record)
+    if "nvec" in record:
+        return MultiDiscrete(**{name: tuple(values) for name, values in record.items()})
     low = tuple(-math.inf if bound is None else bound for bound in record["low"])
     high = tuple(math.inf if bound is None else bound for bound in record["high"])
     return Box(low, high, tuple(record["shape"]))
+
+
+def obs_shape_from_record(record: dict[str, Any]) -> Any:
+    return _for_each_key(tuple, record["obs_shape"])
+
+
+def _for_each_key(function: Callable[[Any], Any], value: Any) -> Any:
+    return {key: function(entry) for key, entry in value.items()} if isinstance(value, dict) else function(value)
 
 
 def _own_part(config: NetworkConfig) -> NetworkConfig:
@@ -91,15 +104,17 @@ def _own_part(config: NetworkConfig) -> NetworkConfig:
 
 
 def _record_of_symmetry(symmetry: Symmetry) -> dict[str, Any]:
-    reps, shape = {"obs": channels_of(symmetry.obs), "action": symmetry.action}, {}
-    if isinstance(symmetry.obs, ImageRep):
-        reps["plane"], shape = symmetry.obs.plane, {"shape": symmetry.obs.shape}
-    return {name: _record_of_maps(rep.steps or rep.generators) for name, rep in reps.items()} | shape
+    """For a dict observation, `obs`, `plane` and `shape` each hold an entry for each key."""
+    sides = symmetry.to_generators()
+    return {name: side if name == "shape" else _for_each_key(_record_of_maps, side) for name, side in sides.items()}
 
 
 def _symmetry_from_record(record: dict[str, Any]) -> Symmetry:
-    sides = {name: _maps_from_record(entry) for name, entry in record.items() if name != "shape"}
-    return Symmetry.from_generators(**sides, shape=record.get("shape"))
+    sides = dict(record["symmetry"])
+    for name in sides.keys() - {"shape"}:
+        is_by_key = isinstance(record["obs_shape"], dict) and name != "action"
+        sides[name] = _for_each_key(_maps_from_record, sides[name]) if is_by_key else _maps_from_record(sides[name])
+    return Symmetry.from_generators(**sides)
 
 
 def _record_of_maps(maps: Generators) -> Any:
@@ -114,8 +129,8 @@ def _maps_from_record(entry: Any) -> Generators:
 
 
 def _record_of_space(space: ActionSpace) -> dict[str, Any]:
-    if isinstance(space, Discrete):
-        return {"n": space.n}
+    if not isinstance(space, Box):
+        return dataclasses.asdict(space)
     # JSON has no infinity, so an absent bound is null.
     low, high = ([bound if math.isfinite(bound) else None for bound in side] for side in (space.low, space.high))
     return {"low": low, "high": high, "shape": space.shape}

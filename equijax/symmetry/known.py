@@ -101,7 +101,19 @@ KNOWN = {
 
 
 def symmetry_of(env_id: str, *, full: bool = False) -> Symmetry:
-    """The symmetry that we train with on an environment. With `full`, its whole group."""
+    """The built-in symmetry of an environment.
+
+    Args:
+        env_id: One that `equijax envs` lists with a group.
+        full: Whether to give the whole group, in place of the subgroup that the presets train with.
+
+    Returns:
+        A `Symmetry`.
+
+    Example:
+        >>> symmetry_of("PredatorPrey-v0").group, symmetry_of("PredatorPrey-v0", full=True).group
+        (C4, D4)
+    """
     if env_id not in KNOWN:
         raise InputError(
             f"No symmetry is known for {env_id!r}, only for {', '.join(KNOWN)}. "
@@ -114,7 +126,20 @@ def symmetry_of(env_id: str, *, full: bool = False) -> Symmetry:
 
 
 def state_map_of(env_id: str, symmetry: Symmetry) -> Callable[[int, Any], Any] | None:
-    """Our state map for `check_symmetry`, if the symmetry moves pixels only in ways that we know this one to allow."""
+    """The built-in map on an image environment's states, for `check_symmetry`.
+
+    Args:
+        env_id: The environment's id.
+        symmetry: The symmetry to check, whose generators the map will follow.
+
+    Returns:
+        A function from a generator's number and a state to the transformed state. It is None if we have none for
+        this environment, or if the symmetry moves the pixels in a way that the environment does not allow.
+
+    Example:
+        >>> state_map_of("CartPole-v1", symmetry_of("CartPole-v1")) is None
+        True
+    """
     from equijax.symmetry import state_maps  # late, because it imports JAX
 
     known = KNOWN.get(env_id)

@@ -1,6 +1,8 @@
 """Symmetry files: one [[generator]] table for each generator. An omitted key means identity."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,47 +19,106 @@ from equijax.algebra.arrays import (
 )
 from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.observations import observation_features, observation_shape
+from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.observations import observation_spec
 from equijax.errors import InputError, require_choice
-from equijax.spaces import describe_space
+from equijax.spaces import ACTION_MASK, by_key, describe_space
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
 
-_KEYS = ["obs_plane"] + [f"{side}_{form}" for side in ("obs", "action") for form in ("permutation", "signs", "matrix")]
+_FORMS = ("permutation", "signs", "matrix")
+_OBS_KEYS, _ACTION_KEYS = ["obs_plane", *(f"obs_{form}" for form in _FORMS)], [f"action_{form}" for form in _FORMS]
 
 
 def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
-    """The symmetry in a file, checked against the sizes and action bounds of this environment."""
-    path = expand_home(path)
-    content, space = read_toml(path), describe_space(env.action_space(params))
+    """Read a symmetry file, and check it against the sizes and action bounds of an environment.
+
+    Args:
+        path: A TOML file with one `[[generator]]` table for each generator. For a dict observation, each generator
+            has a table for each key that it changes, as in `[generator.state]`.
+        env: A gymnax environment, or an `Environment`.
+        params: Its parameters.
+
+    Returns:
+        The `Symmetry`. Whether the environment really has it is for `check_symmetry` to say.
+
+    Example:
+        >>> import tempfile
+        >>> import equijax as ej
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "mirror.toml")
+        ...     _ = path.write_text("[[generator]]\\nobs_signs = [1, -1, -1]\\naction_signs = [-1]")
+        ...     read_symmetry(path, *ej.make_env("Pendulum-v1")) == ej.symmetry_of("Pendulum-v1")
+        True
+    """
+    path, environment = expand_home(path), as_environment(env, params)
+    content, space, spec = read_toml(path), describe_space(environment.action_space), observation_spec(environment)
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""
         raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
-    shape, features = None, observation_features(env, params)
-    if any("obs_plane" in table for table in tables):
-        whole = observation_shape(env, params)
-        if len(whole) not in (2, 3):
-            raise InputError(f"{path} has obs_plane, but observations of shape {whole} are not images. Remove it.")
-        shape, features = whole[:2], math.prod(whole[2:])
-    generators = []
+    sizes = {key: size for key, size in spec.features().items() if key != ACTION_MASK}
+    on_actions, by_generator = [], []
     for number, table in enumerate(tables):
-        try:
-            for key in table:
-                require_choice("key", key, _KEYS)
-            obs = _map(table, "obs", features, " (one per channel, since the file has obs_plane)" * bool(shape))
-            generators.append((obs, _map(table, "action", space.dim), _plane(table)))
-        except InputError as error:
-            raise InputError(f"{path}, generator {number}: {error}") from None
-    try:
-        on_obs, on_actions, planes = zip(*generators, strict=True)
-        symmetry = Symmetry.from_generators(_joined(on_obs), _joined(on_actions), plane=shape and planes, shape=shape)
+        with _naming(f"{path}, generator {number}"):
+            by_generator.append(_tables_by_key(table, list(sizes)))
+            on_actions.append(_map(table, "action", space.dim))
+    on_obs, planes, shapes = {}, {}, {}
+    for key, size in sizes.items():
+        own_tables, whole, counted = [own[key] for own in by_generator], by_key(spec.shape)[key], ""
+        if any("obs_plane" in table for table in own_tables):
+            if len(whole) not in (2, 3):
+                subject = f"{key!r} has shape {whole}, and so its arrays" if key else f"observations of shape {whole}"
+                raise InputError(f"{path} has obs_plane, but {subject} are not images. Remove it.")
+            shapes[key], size, counted = whole[:2], math.prod(whole[2:]), " (one per channel, since it has obs_plane)"
+        maps = []
+        for number, table in enumerate(own_tables):
+            with _naming(f"{path}, generator {number}, {key}" if key else f"{path}, generator {number}"):
+                maps.append((_map(table, "obs", size, counted), _plane(table)))
+        on_obs[key] = _joined([features for features, _ in maps])
+        if key in shapes:
+            planes[key] = [plane for _, plane in maps]
+    with _naming(str(path)):
+        symmetry = Symmetry.from_generators(on_obs.get("", on_obs), _joined(on_actions), plane=planes, shape=shapes)
         require_preserved(space, symmetry.action)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if symmetry.group.order == 1:
         raise InputError(f"{path} declares no symmetry: every generator is the identity. Add signs or a permutation.")
     return symmetry
+
+
+@contextlib.contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _tables_by_key(table: dict[str, Any], keys: list[str]) -> dict[str, dict[str, Any]]:
+    """A generator's entries for each key of the observation. One array has the key "", and no table of its own."""
+    inner = {name: entry for name, entry in table.items() if isinstance(entry, dict)}
+    if keys == [""]:
+        if inner:
+            raise InputError(f"it has a table for {min(inner)!r}, but the observation is one array. Remove that line.")
+        for name in table:
+            require_choice("key", name, _OBS_KEYS + _ACTION_KEYS)
+        return {"": table}
+    for name in table.keys() - inner.keys():
+        if name in _OBS_KEYS:
+            raise InputError(
+                f"the observation is a dict, so {name} belongs in the table of one of its keys: "
+                f"{', '.join(f'[generator.{key}]' for key in keys)}."
+            )
+        require_choice("key", name, _ACTION_KEYS)
+    for key, own in inner.items():
+        if key == ACTION_MASK:
+            raise InputError(f"{ACTION_MASK} moves as the actions do, and needs no table. Remove it.")
+        require_choice("observation key", key, keys)
+        for name in own:
+            if name in _ACTION_KEYS:
+                raise InputError(f"{name} stands in the table of {key!r}. Move it up, to just below [[generator]].")
+            require_choice(f"key for {key}:", name, _OBS_KEYS)
+    return {key: inner.get(key, {}) for key in keys}
 
 
 def _plane(table: dict[str, Any]) -> np.ndarray:
@@ -68,7 +129,7 @@ def _plane(table: dict[str, Any]) -> np.ndarray:
     return plane
 
 
-def _joined(maps: tuple[Generators, ...]) -> Generators:
+def _joined(maps: list[Generators]) -> Generators:
     """Single maps as one stack. Permutations become matrices only beside a matrix that mixes features."""
     if all(isinstance(one, SignedPermutations) for one in maps):
         return SignedPermutations(*map(np.concatenate, zip(*maps, strict=True)))

@@ -9,9 +9,10 @@ from PIL import Image
 
 import equijax as ej
 from equijax.envs.animation import Episode, gif_of
+from equijax.envs.gymnax_adapter import as_environment
 from equijax.experiments.evaluation import record
-from equijax.ppo.policy import actions_of
-from equijax.ppo.rollout import Simulator
+from equijax.ppo.network import Agent, actions_of
+from equijax.ppo.rollout import Collector
 
 
 class MostlyRight(nn.Module):
@@ -20,9 +21,9 @@ class MostlyRight(nn.Module):
 
 
 def play(name, greedy=False):
-    env, params = ej.make_env(name, ["max_steps_in_episode=6"])
-    simulator = Simulator(env, params, MostlyRight(), actions_of(MostlyRight(), env.action_space(params)), greedy)
-    return env, params, lambda: record(simulator, {}, jax.random.key(0))
+    env = as_environment(*ej.make_env(name, ["max_steps_in_episode=6"]))
+    collector = Collector(env, Agent(MostlyRight(), actions_of(MostlyRight(), env.action_space)), greedy)
+    return env, lambda: record(collector, {}, jax.random.key(0))
 
 
 @pytest.mark.parametrize("name", ["PredatorPrey-v0", "Breakout-MinAtar", "FourRooms-misc"])
@@ -34,10 +35,12 @@ def test_an_episode_is_drawn_and_moves(name):
 
 
 def test_greedy_actions_are_the_most_likely_ones():
-    paddle = play("Catch-bsuite", greedy=True)[2]().obs[:, -1].argmax(axis=1)
+    paddle = play("Catch-bsuite", greedy=True)[1]().obs[:, -1].argmax(axis=1)
     assert paddle.tolist() == [2, 3, 4, 4, 4, 4, 4]
 
 
 def test_nothing_blank_is_written():
-    assert gif_of(*ej.make_env("Reacher-misc"), None) is None
-    assert gif_of(*ej.make_env("Catch-bsuite"), lambda: Episode(np.zeros((3, 10, 5)), None, None)) is None
+    assert gif_of(as_environment(*ej.make_env("Reacher-misc")), None) is None
+    assert (
+        gif_of(as_environment(*ej.make_env("Catch-bsuite")), lambda: Episode(np.zeros((3, 10, 5)), None, None)) is None
+    )

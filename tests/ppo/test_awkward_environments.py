@@ -33,7 +33,7 @@ def last_steps(env, limit=2):
 
     def play():
         state = ppo.init(KEY)
-        return ppo.simulator.unroll(state.variables, state.position, KEY, limit)[1]
+        return ppo.collector.unroll(state.variables, state.position, KEY, limit)[1]
 
     return jax.tree.map(lambda x: np.asarray(x)[-1], jax.jit(play)())
 
@@ -78,25 +78,12 @@ def test_endless_episodes_are_cut_and_counted(env, limit):
     assert (metrics["eval_return"], metrics["cut_episodes"]) == (100_000, 16)
 
 
-@pytest.mark.parametrize(
-    ("space", "message"),
-    [
-        (gymnasium.spaces.Discrete(2, start=-1), "count from 0"),
-        (gymnasium.spaces.MultiDiscrete([2, 2]), "combinations"),
-    ],
-)
-def test_actions_that_we_would_get_wrong_are_refused(space, message, monkeypatch):
-    env = with_actions(space)
-    monkeypatch.setattr(gymnax, "make", lambda name: (env, env.default_params))
-    attempts = [
-        lambda: ej.make_env("CartPole-v1"),
-        lambda: ej.ActorCritic(None, space, kind="mlp"),
-        lambda: ej.make_ppo(env, None, NETWORK),
-        lambda: ej.make_ppo(env, None, ej.ActorCritic(None, spaces.Discrete(2), kind="mlp")),
-    ]
-    for attempt in attempts:
-        with pytest.raises(ej.InputError, match=message):
-            attempt()
+def test_actions_that_we_would_get_wrong_are_refused():
+    with pytest.raises(ej.InputError, match="got Tuple"):
+        ej.make_ppo(with_actions(spaces.Tuple([spaces.Discrete(2)])), None, NETWORK)
+    env, network = with_actions(gymnasium.spaces.Discrete(2, start=-1)), ej.ActorCritic(None, spaces.Discrete(2), "mlp")
+    with pytest.raises(ej.InputError, match=r"start=-1.*was built for"):
+        jax.eval_shape(ej.make_ppo(env, None, network).init, KEY)
 
 
 def test_64_bit_mode_trains_or_is_named():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import equijax as ej
-from equijax.ppo.learning import _shuffled_rows, initial_optimizer_state, learn
+from equijax.ppo.epochs import _shuffled_rows, initial_optimizer_state, learn
 from equijax.ppo.losses import LossMetrics
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper
 
+from equijax.envs.gymnax_adapter import as_environment
 from equijax.ppo.evaluation import play_episodes
-from equijax.ppo.rollout import Simulator
-from equijax.ppo.sampling import draw_noise, sample_with
+from equijax.ppo.network import Agent
+from equijax.ppo.rollout import Collector, draw_noise, sample_with
 from probes import DoubledRewards, FixedValue
 
 KEY = jax.random.key(0)
@@ -17,9 +18,13 @@ NETWORK = FixedValue(lambda obs: obs[..., 0])
 VARIABLES = NETWORK.init(KEY, jnp.ones(4))
 
 
+def collector_of(env, params):
+    return Collector(as_environment(env, params), Agent(NETWORK, jnp.asarray))
+
+
 def unroll(env, params, steps=40):
-    simulator = Simulator(env, params, NETWORK, jnp.asarray)
-    return jax.jit(lambda: simulator.unroll(VARIABLES, simulator.reset(KEY, 3), KEY, steps)[1])()
+    collector = collector_of(env, params)
+    return jax.jit(lambda: collector.unroll(VARIABLES, collector.reset(KEY, 3), KEY, steps)[1])()
 
 
 @pytest.mark.parametrize("wrap", [lambda env: env, LogWrapper])
@@ -30,14 +35,14 @@ def test_a_time_limit_of_7_gives_episodes_of_7(wrap):
     np.testing.assert_allclose(steps.next_obs[:6], steps.obs[1:7], atol=1e-7)
     assert (steps.next_obs[6] != steps.obs[7]).all()
     assert len(np.unique(steps.obs[::7, :, 0])) == 6 * 3, "every episode has a start of its own"
-    assert play_episodes(Simulator(env, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [7] * 16
+    assert play_episodes(collector_of(env, params), VARIABLES, KEY, 16)[0].tolist() == [7] * 16
 
 
 def test_resets_drawn_ahead_give_the_steps_of_gymnax_itself():
     ahead, plain = unroll(CARTPOLE, PARAMS), unroll(GymnaxWrapper(CARTPOLE), PARAMS)
     first_episode = np.cumsum(plain.done, axis=0) - plain.done == 0
     assert plain.terminated.any()
-    for ours, theirs in zip(ahead, plain, strict=True):
+    for ours, theirs in zip(*map(jax.tree.leaves, (ahead, plain)), strict=True):
         np.testing.assert_allclose(np.float32(ours[first_episode]), np.float32(theirs[first_episode]), atol=1e-5)
 
 
@@ -56,7 +61,7 @@ def test_a_subclass_with_its_own_step_is_never_bypassed():
 
 def test_evaluation_counts_long_episodes_in_full():
     params = PARAMS.replace(max_steps_in_episode=83, theta_threshold_radians=1e9, x_threshold=1e9)
-    assert play_episodes(Simulator(CARTPOLE, params, NETWORK, jnp.asarray), VARIABLES, KEY, 16)[0].tolist() == [83] * 16
+    assert play_episodes(collector_of(CARTPOLE, params), VARIABLES, KEY, 16)[0].tolist() == [83] * 16
 
 
 def test_noise_drawn_ahead_gives_the_distribution():

@@ -17,9 +17,9 @@ def test_a_known_symmetry_passes_and_fails_without_its_action_map(name):
     checker, true = Checker(EnvPrograms(*ej.make_env(name))), ej.symmetry_of(name, full=True)
     report = checker.check(true, ej.state_map_of(name, true))
     assert report and not true.approximate, str(report)
-    given = true.to_generators()
+    image = true.obs
     wrong = ej.Symmetry.from_generators(
-        given["obs"][:1], [np.eye(true.action.dim)], plane=given["plane"][:1], shape=given["shape"]
+        image.channels.generators[:1], [np.eye(true.action.dim)], plane=image.plane.generators[:1], shape=image.shape
     )
     assert checker.check(wrong, ej.state_map_of(name, wrong)).verdict == "fail"
 

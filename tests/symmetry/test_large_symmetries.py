@@ -11,7 +11,8 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
-from equijax.envs.observations import observation_features
+from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.observations import observation_spec
 from equijax.export.numpy_policy import NumpyPolicy
 from equijax.policies.config import NetworkConfig
 from equijax.policies.heads import gaussian
@@ -30,6 +31,7 @@ class Spaces:
     shape: tuple[int, ...]
     actions: object = None
     classes: int = 0
+    default_params = None
 
     def reset(self, key, params):
         return jnp.zeros(self.shape), None
@@ -118,7 +120,7 @@ def test_a_record_of_matrices_is_the_same_network(tmp_path, env):
     """Formats 1 and 2 hold the arguments of `Symmetry.from_generators`."""
     symmetry = ej.symmetry_of(env)
     record = record_of_network(NetworkConfig(), symmetry, Discrete(symmetry.action.dim), (1,), 0)
-    old = record | {"symmetry": symmetry.to_generators()}
+    old = record | {"symmetry": {name: getattr(symmetry, name).generators.tolist() for name in ("obs", "action")}}
     assert network_from_record(old) == network_from_record(record)
     for saved in (old, record):
         (tmp_path / "network.json").write_text(json.dumps(saved))
@@ -141,12 +143,12 @@ def test_a_record_of_matrices_is_the_same_network(tmp_path, env):
 )
 def test_an_observation_over_the_limits_is_refused(env, message):
     with pytest.raises(ej.InputError, match=message):
-        observation_features(env, None)
+        observation_spec(as_environment(env, None))
 
 
 def test_observations_at_the_limits_are_accepted():
     envs = [Spaces((2**20,)), Spaces((), classes=2**20), Spaces((1024, 1024, 4))]
-    assert [observation_features(env, None) for env in envs] == [2**20, 2**20, 2**22]
+    assert [observation_spec(as_environment(env, None)).features()[""] for env in envs] == [2**20, 2**20, 2**22]
 
 
 def test_a_small_matrix_for_many_features_is_refused_by_its_shape(tmp_path):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,8 +14,9 @@ from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.images import ImageRep, move_pixels
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.observations import observation_features, observation_shape
+from equijax.envs.observations import ObservationSpec
 from equijax.errors import InputError
+from equijax.spaces import by_key
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.checker.comparison import Comparison, Disagreement, Pairs
 from equijax.symmetry.checker.mirroring import Images, hidden_moves, lopsided_at_reset, mirror_images
@@ -43,7 +44,7 @@ def check_symmetry(
     in distribution, and resets need not be symmetric.
 
     Args:
-        env: A gymnax environment.
+        env: A gymnax environment, or an `Environment`.
         params: Its parameters.
         symmetry: The symmetry to check.
         state_map: A function from a generator's number and a state to the transformed state. Without it, the
@@ -68,29 +69,23 @@ class Checker:
         self.programs, self.seed = programs, seed
 
     def check(self, symmetry: Symmetry, state_map: StateMap | None = None, suggest: bool = True) -> Report:
-        env, params, image = self.programs.env, self.programs.params, symmetry.obs
-        if isinstance(image, ImageRep):
-            if image.leading_shape(observation_shape(env, params)):
-                raise InputError(f"Each observation holds several images of {image.shape}. Stack them as channels.")
-        else:
-            image.require_features((observation_features(env, params),))
+        reps = {key: symmetry.rep_of(key) for key in self.programs.spec.features()}
+        _require_fit(symmetry, reps, self.programs.spec)
         require_preserved(self.programs.space, symmetry.action)
+        on_obs = [sparse.block_diag(own, "csr") for own in zip(*map(_matrices, reps.values()), strict=True)]
+        lengths = sorted({length for rep in reps.values() if isinstance(rep, ImageRep) for length in rep.shape})
         findings = []
         with jax.default_matmul_precision("highest"), np.errstate(all="ignore"):
-            for number, generator in enumerate(zip(_matrices(image), _matrices(symmetry.action), strict=True)):
+            for number, generator in enumerate(zip(on_obs, _matrices(symmetry.action), strict=True)):
                 if state_map:
                     finding = self._judge_mapped(number, generator, partial(state_map, number))
                 else:
-                    finding = self._judge_unmapped(
-                        number, generator, image.shape if isinstance(image, ImageRep) else ()
-                    )
-                    if finding.verdict == "fail" and suggest and isinstance(image, Rep):
+                    finding = self._judge_unmapped(number, generator, lengths)
+                    if finding.verdict == "fail" and suggest and isinstance(symmetry.obs, Rep):
                         finding = dataclasses.replace(finding, suggestion=self._suggestion(generator))
                 findings.append(finding)
             coverage = self._coverage(min(finding.compared for finding in findings))
-        if isinstance(image, ImageRep):
-            findings = [finding.in_pixels((*image.shape, image.channels.dim)) for finding in findings]
-        return Report(tuple(findings), coverage)
+        return Report(tuple(findings), coverage).renamed(partial(_name_of_feature, reps))
 
     @cached_property
     def _played(self) -> Transitions:
@@ -136,7 +131,7 @@ class Checker:
         found, comparison = self._compare(pairs, Comparison(played), max(1, unobserved))
         return _finding(number, pairs, found, comparison.horizon)
 
-    def _judge_unmapped(self, number: int, generator: Generator, lengths: tuple[int, ...] = ()) -> Finding:
+    def _judge_unmapped(self, number: int, generator: Generator, lengths: Sequence[int] = ()) -> Finding:
         solver, layout = self._solver, self.programs.layout
         images = mirror_images(solver, generator[0], lengths)
         if not len(images.rows):
@@ -186,8 +181,8 @@ class Checker:
         wraps = (jumps > 0.75).any(axis=0) & ~((jumps > 0.4) & (jumps < 0.6)).any(axis=0) & (jumps % 1 > 0).any(axis=0)
         if wraps.any():
             return (
-                f"{reason}. Feature {features[wraps][0]} seems to wrap around like an angle, and then no change of "
-                "sign can mirror it. Observe (cos, sin) of the angle in its place"
+                f"{reason}. It seems that feature {features[wraps][0]} wraps around like an angle, and then no "
+                "change of sign can mirror it. Observe (cos, sin) of the angle in its place"
             )
         return f"{reason}. Either the symmetry is wrong, or those states are too far from the visited ones. {_REMEDY}"
 
@@ -230,6 +225,26 @@ def _finding(number: int, pairs: Pairs, found: Disagreement, horizon: int) -> Fi
 
 def _names(outcomes: np.ndarray, features: int) -> list[str]:
     return [f"feature {n}" if n < features else ("reward", "termination")[n - features] for n in outcomes]
+
+
+def _require_fit(symmetry: Symmetry, reps: dict[str, Rep | ImageRep], spec: ObservationSpec) -> None:
+    if absent := by_key(symmetry.obs).keys() - reps.keys():
+        raise InputError(f"The symmetry declares {min(absent)!r}, but the observation has only {', '.join(reps)}.")
+    for key, rep in reps.items():
+        if isinstance(rep, Rep):
+            rep.require_features((spec.features()[key],))
+        elif rep.leading_shape(by_key(spec.shape)[key]):
+            raise InputError(f"Each observation holds several images of {rep.shape}. Stack them as channels.")
+
+
+def _name_of_feature(reps: dict[str, Rep | ImageRep], number: int) -> str:
+    """Such as `feature 3`, `pixel (0, 2, 1)` or `state feature 3`, from its place in the flat observation."""
+    ends = np.cumsum([rep.dim for rep in reps.values()])
+    key = list(reps)[place := np.searchsorted(ends, number, "right")]
+    rep, number = reps[key], int(number - ends[place] + reps[key].dim)
+    if isinstance(rep, ImageRep):
+        return f"{key} pixel {tuple(map(int, np.unravel_index(number, (*rep.shape, rep.channels.dim))))}".strip()
+    return f"{key} feature {number}".strip()
 
 
 def _matrices(rep: Rep | ImageRep) -> list[sparse.csr_array]:

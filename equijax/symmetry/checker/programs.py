@@ -1,16 +1,18 @@
 """An environment as compiled functions on rows of NumPy arrays."""
 
-import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.envs.observations import observation_classes, observation_features
+from equijax.actions import ActionMap
+from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
-from equijax.spaces import Discrete, describe_space
+from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
 from equijax.symmetry.checker.states import StateLayout
 
 MAX_ENTRIES = 2**24
@@ -25,9 +27,10 @@ class EnvPrograms:
     """
 
     def __init__(self, env: Any, params: Any) -> None:
-        self.env, self.params, self.space = env, params, describe_space(env.action_space(params))
-        self.layout = StateLayout(jax.eval_shape(lambda: env.reset(jax.random.key(0), params))[1])
-        self.features, self._classes = observation_features(env, params), observation_classes(env, params)
+        self.env = as_environment(env, params)
+        self.space, self.spec = describe_space(self.env.action_space), observation_spec(self.env)
+        self.layout = StateLayout(jax.eval_shape(lambda: _only(self.env.reset(jax.random.key(0), 1)[1])))
+        self.features = sum(self.spec.features().values())
         if (size := self.features + self.layout.size + self.space.dim) > MAX_TRANSITION:
             raise InputError(
                 f"A state, an observation and an action hold {size:,} numbers, and the checker's limit is "
@@ -41,7 +44,7 @@ class EnvPrograms:
         self._play_all = jax.jit(jax.vmap(self._play))
 
     def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray, horizon: int = 1) -> np.ndarray:
-        """(rows, features + 2) outcomes of holding each action for `horizon` steps, or to the end of the episode."""
+        """(rows, features + 2) outcomes of holding each action for `horizon` steps, while it stays possible."""
 
         def run(states: np.ndarray, actions: np.ndarray, keys: np.ndarray) -> jax.Array:
             return self._step_all(self.layout.leaves(states), actions.astype(np.float32), keys, horizon)
@@ -62,15 +65,16 @@ class EnvPrograms:
         mapped = jax.jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
         return self.layout.rows(self._in_batches(lambda states: mapped(self.layout.leaves(states)), states))
 
-    def play(self, actions: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The state before each of (envs, steps) actions, its reward and its ending, with those axes merged.
+    def play(self, wishes: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For (envs, steps) wishes: the state, the action, the reward and the ending, with those two axes merged.
 
-        A key serves its step, and an episode that starts at that step is reset with the key's complement.
+        A wish is an action, or a score for each discrete choice, of which the best legal one is taken. A key serves
+        its step, and an episode that starts at that step is reset with the key's complement.
         """
-        leaves, rewards, endings = jax.tree.map(
-            lambda x: np.asarray(x).reshape(keys.size // 2, *x.shape[2:]), self._play_all(actions, keys)
+        leaves, *others = jax.tree.map(
+            lambda x: np.asarray(x).reshape(keys.size // 2, *x.shape[2:]), self._play_all(wishes, keys)
         )
-        return self.layout.rows(leaves), rewards, endings
+        return self.layout.rows(leaves), *others
 
     def _in_batches(self, function: Callable[..., Any], *arrays: np.ndarray) -> Any:
         """Call a function on batches of one size, so that it compiles once."""
@@ -80,48 +84,69 @@ class EnvPrograms:
             results.append(function(*(array[rows] for array in arrays)))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *jax.device_get(results))
 
-    def _flat(self, obs: jax.Array) -> jax.Array:
-        return (jax.nn.one_hot(obs, self._classes) if self._classes else jnp.ravel(obs)).astype(jnp.float32)
+    def _flat(self, obs: Any) -> jax.Array:
+        """The keys of a dict follow each other in the order of `spec`."""
+        arrays, classes = by_key(obs), by_key(self.spec.classes)
+        parts = (
+            jax.nn.one_hot(arrays[k], classes[k]) if classes.get(k) else arrays[k] for k in by_key(self.spec.shape)
+        )
+        return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in parts])
+
+    def _legal(self, flat_obs: jax.Array) -> jax.Array:
+        """(actions,): the mask within a flat observation, or all true if it has none."""
+        sizes = self.spec.features()
+        if ACTION_MASK not in sizes:
+            return jnp.ones(self.space.dim, bool)
+        return flat_obs[sum(list(sizes.values())[: list(sizes).index(ACTION_MASK)]) :][: self.space.dim] != 0
+
+    def _choices(self, scores: jax.Array) -> jax.Array:
+        """The choice with the highest score, or one for each component."""
+        return ActionMap(self.space).categorical(scores).mode()
 
     def _reset(self, key: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
-        obs, state = self.env.reset(_typed(key), self.params)
+        obs, state = _only(self.env.reset(_typed(key), 1))
         return self._flat(obs), self.layout.raw(state)
 
     def _observe(self, leaves: list[jax.Array]) -> jax.Array:
-        state = self.layout.state(leaves)
-        while hasattr(state, "env_state"):  # a wrapper forwards `observe` to the innermost environment
-            state = state.env_state
-        accepted = inspect.signature(self.env.get_obs).parameters
-        if len(accepted) > 2 or self.env.observe.__qualname__ != "Environment.observe":
-            return self._flat(self.env.observe(jax.random.key(0), state, None, self.params))
-        # gymnax's `observe` would pass a key to an older `get_obs` that takes none.
-        return self._flat(self.env.get_obs(state, *[self.params][: len(accepted) - 1]))
+        return self._flat(self.env.observe(self.layout.state(leaves)))
 
     def _one_step(self, leaves: list[jax.Array], action: jax.Array, key: jax.Array) -> tuple[Any, Any]:
-        action = action.argmax() if isinstance(self.space, Discrete) else action.reshape(self.space.shape)
+        action = ActionMap(self.space)(action if isinstance(self.space, Box) else self._choices(action))
         state = self.layout.state(self.layout.with_fresh_keys(leaves, key))
-        _, state, reward, terminated, truncated, info = self.env.step(_typed(key), state, action, self.params)
-        tail = [jnp.ravel(x).astype(jnp.float32) for x in (reward, terminated + 2 * truncated)]
+        drawn = _only(self.env.draw(_typed(key), _typed(key[::-1]), (1, 1)))
+        _, state, outcome = _only(self.env.step(jax.tree.map(lambda x: x[None], state), action[None], drawn))
+        tail = [jnp.ravel(x).astype(jnp.float32) for x in (outcome.reward, outcome.terminated + 2 * outcome.truncated)]
         following = [new.astype(old.dtype) for new, old in zip(self.layout.raw(state), leaves, strict=True)]
-        return following, (self._flat(info["final_observation"]), *tail)
+        return following, (self._flat(outcome.final_obs), *tail)
 
     def _step(self, leaves: list[jax.Array], action: jax.Array, key: jax.Array, horizon: jax.Array) -> jax.Array:
-        def advance(number: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
-            leaves, outcome = carry
+        def advance(number: jax.Array, carry: Any) -> Any:
+            leaves, outcome, stopped = carry
             leaves, (obs, reward, ending) = self._one_step(leaves, action, key + jnp.uint32(number))
-            return leaves, jnp.where(outcome[-1] > 0, outcome, jnp.concatenate([obs, outcome[-2] + reward, ending]))
+            outcome = jnp.where(stopped, outcome, jnp.concatenate([obs, outcome[-2] + reward, ending]))
+            return leaves, outcome, stopped | (ending[0] > 0) | ((action != 0) & ~self._legal(obs)).any()
 
-        return jax.lax.fori_loop(0, horizon, advance, (leaves, jnp.zeros(self.features + 2, jnp.float32)))[1]
+        return jax.lax.fori_loop(0, horizon, advance, (leaves, jnp.zeros(self.features + 2, jnp.float32), False))[1]
 
-    def _play(self, actions: jax.Array, keys: jax.Array) -> Any:
+    def _play(self, wishes: jax.Array, keys: jax.Array) -> Any:
         def advance(carry: Any, drawn: Any) -> Any:
-            (leaves, ended), (action, key) = carry, drawn
-            leaves = jax.tree.map(lambda fresh, own: jnp.where(ended, fresh, own), self._reset(~key)[1], leaves)
-            following, (_, reward, ending) = self._one_step(leaves, action, key)
-            return (following, ending[0] > 0), (leaves, reward[0], ending[0])
+            (*before, ended), (action, key) = carry, drawn
+            first_obs, first_leaves = self._reset(~key)
+            leaves, legal = jax.tree.map(partial(jnp.where, ended), [first_leaves, self._legal(first_obs)], before)
+            if not isinstance(self.space, Box):
+                offsets = self.space.offsets if isinstance(self.space, MultiDiscrete) else 0
+                chosen = self._choices(action + 2 * legal) + offsets
+                action = jnp.zeros(self.space.dim, jnp.float32).at[chosen].set(1)
+            following, (obs, reward, ending) = self._one_step(leaves, action, key)
+            return (following, self._legal(obs), ending[0] > 0), (leaves, action, reward[0], ending[0])
 
-        empty = self.layout.leaves(np.zeros((1, self.layout.size)))
-        return jax.lax.scan(advance, ([leaf[0] for leaf in empty], True), (actions, keys))[1]
+        empty = _only(self.layout.leaves(np.zeros((1, self.layout.size))))
+        return jax.lax.scan(advance, (empty, np.ones(self.space.dim, bool), True), (wishes, keys))[1]
+
+
+def _only(batch: Any) -> Any:
+    """The one row of a batch."""
+    return jax.tree.map(lambda x: x[0], batch)
 
 
 def _typed(key: jax.Array) -> jax.Array:

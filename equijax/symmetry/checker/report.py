@@ -2,10 +2,9 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
-
-import numpy as np
 
 Verdict = Literal["pass", "fail", "cannot tell"]
 
@@ -26,13 +25,13 @@ class Coverage:
     low: tuple[float, ...]
     """The least value of each feature."""
     high: tuple[float, ...]
+    names: tuple[str, ...] = ()
+    """Of the first few features."""
 
     def __str__(self) -> str:
-        spans = [
-            f"feature {n} from {a:.3g} to {b:.3g}" for n, (a, b) in enumerate(zip(self.low, self.high, strict=True))
-        ]
-        if len(spans) > _LISTED:
-            spans = [f"{len(spans)} features from {min(self.low):.3g} to {max(self.high):.3g}"]
+        spans = [f"{name} from {a:.3g} to {b:.3g}" for name, a, b in zip(self.names, self.low, self.high, strict=False)]
+        if len(self.low) > _LISTED:
+            spans = [f"{len(self.low)} features from {min(self.low):.3g} to {max(self.high):.3g}"]
         return (
             f"Covered: {self.samples:,} of {self.steps:,} random steps, from {self.episodes:,} episodes with "
             f"{self.terminations:,} terminations; {', '.join(spans)}. An event rarer than 1 in "
@@ -48,21 +47,14 @@ class Finding:
     verdict: Verdict
     reason: str
     disagreeing: tuple[str, ...] = ()
-    """Any of `feature N`, or for images `pixel (row, column, channel)`, and `reward` and `termination`."""
+    """Any of `feature N`, or for images `pixel (row, column, channel)`, and `reward` and `termination`.
+
+    For a dict observation, the key stands before the feature or the pixel.
+    """
     suggestion: dict[str, list[int]] | None = None
     """A generator that passes in this one's place, with the keys of a symmetry file."""
     compared: int = 0
     """How many transitions were compared with their mirror images."""
-
-    def in_pixels(self, shape: tuple[int, int, int]) -> "Finding":
-        """With each feature named by its place in an image of that shape."""
-
-        def named(text: str) -> str:
-            return re.sub(
-                r"feature (\d+)", lambda n: f"pixel {tuple(map(int, np.unravel_index(int(n[1]), shape)))}", text
-            )
-
-        return dataclasses.replace(self, reason=named(self.reason), disagreeing=tuple(map(named, self.disagreeing)))
 
     def __str__(self) -> str:
         lines = [f"Generator {self.generator}: {self.verdict}: {self.reason}."]
@@ -83,6 +75,19 @@ class Report:
     def verdict(self) -> Verdict:
         verdicts = {finding.verdict for finding in self.findings}
         return "fail" if "fail" in verdicts else "cannot tell" if "cannot tell" in verdicts else "pass"
+
+    def renamed(self, name_of: Callable[[int], str]) -> "Report":
+        """With each `feature N` of the flat observation under the name that the user knows it by."""
+
+        def named(text: str) -> str:
+            return re.sub(r"feature (\d+)", lambda match: name_of(int(match[1])), text)
+
+        findings = (
+            dataclasses.replace(own, reason=named(own.reason), disagreeing=tuple(map(named, own.disagreeing)))
+            for own in self.findings
+        )
+        names = tuple(map(name_of, range(min(len(self.coverage.low), _LISTED))))
+        return Report(tuple(findings), dataclasses.replace(self.coverage, names=names))
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
-from equijax.spaces import ActionSpace, Discrete
+from equijax.spaces import ActionSpace, Discrete, MultiDiscrete
 from equijax.symmetry.checker.comparison import Comparison, Pairs
 from equijax.symmetry.checker.solver import StateSolver
 
@@ -59,6 +59,8 @@ def _variants(generator: Generator, space: ActionSpace) -> Iterator[Generator]:
     obs, action = generator
     if isinstance(space, Discrete):
         action_changes = [np.eye(space.n)[::-1]]
+    elif isinstance(space, MultiDiscrete):
+        action_changes = []
     else:
         mirrored = np.flatnonzero(np.equal(space.low, np.negative(space.high)))
         action_changes = [np.diag(1 - 2.0 * (np.arange(space.dim) == axis)) for axis in mirrored]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from equijax.errors import InputError
-from equijax.spaces import Discrete
+from equijax.spaces import Box
 from equijax.symmetry.checker.programs import MAX_ENTRIES, EnvPrograms
 
 MAX_STEPS = 2**17
@@ -22,12 +22,12 @@ class Transitions:
         self.programs, self.layout, self.random = programs, programs.layout, np.random.default_rng(seed)
         total = int(np.clip(MAX_ENTRIES // (self.layout.size + programs.space.dim), 64, MAX_STEPS))
         # Long enough to reach the time limit, where last-step rewards are paid.
-        limit = int(np.clip(getattr(programs.params, "max_steps_in_episode", 0), 512, 8192))
+        limit = int(np.clip(programs.env.max_steps, 512, 8192))
         length = min(2 ** (limit - 1).bit_length(), total // 2)
-        actions = self._random_actions(total // length, length)
+        wishes = self._random_wishes(total // length, length)
         keys = self.fresh_keys(total // length * length)
-        states, rewards, endings = programs.play(actions, keys.reshape(-1, length, 2))
-        actions, self.steps = actions.reshape(len(keys), -1), len(keys)
+        states, actions, rewards, endings = programs.play(wishes, keys.reshape(-1, length, 2))
+        self.steps = len(keys)
         starts = (np.roll(endings, 1) > 0) | (np.arange(self.steps) % length == 0)
         self.episodes = int(starts.sum())
         _require_finite("reward", rewards[:, None])
@@ -83,11 +83,11 @@ class Transitions:
         changes[:, 0] = np.diff(rewards, prepend=0) * ~starts
         return np.column_stack([rewards, endings, starts, changes]).astype(np.float32)
 
-    def _random_actions(self, envs: int, steps: int) -> np.ndarray:
+    def _random_wishes(self, envs: int, steps: int) -> np.ndarray:
         """(envs, steps, dim). Each environment holds actions for its own typical time, to reach farther."""
         space, shape = self.programs.space, (envs, steps)
-        if isinstance(space, Discrete):
-            fresh = self.random.integers(space.n, size=(*shape, 1)) == np.arange(space.n)
+        if not isinstance(space, Box):
+            fresh = self.random.random((*shape, space.dim))
         else:
             # A few actions land on the bounds, as a clipped Gaussian's often do.
             spread = self.random.uniform(-1.05, 1.05, (*shape, space.dim)) * np.where(space.bounded, space.radius, 3)

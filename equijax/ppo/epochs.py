@@ -12,9 +12,7 @@ from jax.flatten_util import ravel_pytree
 from equijax.errors import InputError
 from equijax.ppo.config import Hyperparameters, PPOConfig
 from equijax.ppo.losses import Batch, LossMetrics
-
-CRITIC = "critic"
-"""Parameters under a module whose name starts with this learn at `critic_lr_scale` times the rate."""
+from equijax.ppo.network import CRITIC
 
 MAX_PARAMETERS = 2**31 - 1
 """They are optimised as one vector, which XLA indexes with 32 bits."""
@@ -33,6 +31,7 @@ def initial_optimizer_state(params: Any, config: PPOConfig) -> optax.OptState:
 def learn(
     loss: Callable[[Any, Batch], tuple[jax.Array, LossMetrics]],
     params: Any,
+    labels: Any,
     optimizer_state: optax.OptState,
     batch: Batch,
     key: jax.Array,
@@ -42,12 +41,14 @@ def learn(
 ) -> tuple[Any, optax.OptState, LossMetrics]:
     """Minimise `loss(params, minibatch)`. The terms that come back are means over all gradient steps.
 
+    `labels` has a text for each parameter, and the critic's learn at their own rate.
     `augment` may lengthen a minibatch. The terms then cover only as many samples as it had.
     """
     # One flat vector makes the optimiser a few kernels, however many layers there are.
     flat, unflatten = ravel_pytree(params)
-    optimizer = _optimizer(_critic_mask(params), config, rates)
-    rows = None if config.minibatches == 1 else _shuffled_rows(key, config)
+    in_critic = jax.tree.map(lambda leaf, label: np.full(leaf.size, label == CRITIC), params, labels)
+    optimizer = _optimizer(np.concatenate(jax.tree.leaves(in_critic)), config, rates)
+    rows = None if config.minibatches == 1 else _shuffled_rows(key, config, len(batch.log_prob))
 
     def descend(carry: Any, drawn: Any) -> Any:
         rows, key = drawn
@@ -69,11 +70,6 @@ def learn(
     return unflatten(flat), optimizer_state, LossMetrics(*totals.mean(axis=1) / gradient_steps)
 
 
-def _critic_mask(params: Any) -> np.ndarray:
-    leaves = jax.tree.leaves_with_path(params)
-    return np.concatenate([np.full(leaf.size, f"'{CRITIC}" in jax.tree_util.keystr(path)) for path, leaf in leaves])
-
-
 def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Hyperparameters) -> optax.GradientTransformation:
     fall = 1 / config.updates if config.schedule == "linear" else 0.0
 
@@ -88,10 +84,10 @@ def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Hyperpara
     )
 
 
-def _shuffled_rows(key: jax.Array, config: PPOConfig) -> jax.Array:
-    """(epochs × minibatches, minibatch size): each epoch visits every sample once."""
-    index_bits = (config.batch_size - 1).bit_length()
-    rows = jnp.broadcast_to(jnp.arange(config.batch_size, dtype=jnp.uint32), (config.epochs, config.batch_size))
+def _shuffled_rows(key: jax.Array, config: PPOConfig, size: int) -> jax.Array:
+    """(epochs × minibatches, rows in each): each epoch visits every row once."""
+    index_bits = (size - 1).bit_length()
+    rows = jnp.broadcast_to(jnp.arange(size, dtype=jnp.uint32), (config.epochs, size))
     if index_bits <= 12:
         # Random high bits over the index: one sort of one array, a third of the cost, with rare ties.
         tagged = jax.random.bits(key, rows.shape, jnp.uint32) << index_bits | rows

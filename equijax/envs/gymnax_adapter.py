@@ -1,0 +1,132 @@
+"""gymnax environments behind the `Environment` protocol."""
+
+import inspect
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from equijax.envs.environment import Environment, Outcome
+from equijax.envs.time_limits import may_terminate_at_limit, really_terminated
+from equijax.errors import InputError
+from equijax.support.pytrees import bytes_of
+
+_SMALL_STATE_BYTES = 256
+
+
+def as_environment(env: Any, params: Any) -> Environment:
+    """An `Environment` as it is, or a gymnax environment behind its adapter."""
+    if Environment in type(env).__mro__:
+        return env
+    return GymnaxEnvironment(env, env.default_params if params is None else params)
+
+
+@dataclass(frozen=True, eq=False)
+class GymnaxEnvironment(Environment):
+    env: Any
+    params: Any = None
+
+    @property
+    def action_space(self) -> Any:
+        return self.env.action_space(self.params)
+
+    @property
+    def obs_classes(self) -> Any:
+        obs = self._first[0]
+        if all(leaf.shape for leaf in jax.tree.leaves(obs)):
+            return 0
+        try:
+            space = self.env.observation_space(self.params)
+        except NotImplementedError:
+            return 0
+        if not isinstance(obs, dict):
+            return int(getattr(space, "n", 0))
+        spaces = getattr(space, "spaces", {})
+        return {key: int(spaces[key].n) for key in obs if not obs[key].shape and hasattr(spaces.get(key), "n")}
+
+    @property
+    def max_steps(self) -> int:
+        return int(getattr(self.params, "max_steps_in_episode", 0))
+
+    def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
+        return jax.vmap(lambda key: self.env.reset(key, self.params))(jax.random.split(key, num_envs))
+
+    def draw(self, step_key: jax.Array, reset_key: jax.Array, shape: tuple[int, int]) -> Any:
+        resets: Any = jax.random.split(reset_key, shape) if self._steps_plainly else None
+        if self._resets_ahead:
+            resets = jax.vmap(self._fresh)(resets)
+        return jax.random.split(step_key, shape), resets
+
+    def step(self, state: Any, actions: jax.Array, keys: Any) -> tuple[Any, Any, Outcome]:
+        step_keys, resets = keys
+        if self._steps_plainly and not self._resets_ahead:
+            resets = self._fresh(resets)
+        return jax.vmap(self._step)(step_keys, state, actions, resets)
+
+    def observe(self, state: Any) -> Any:
+        while hasattr(state, "env_state"):  # a wrapper forwards `observe` to the innermost environment
+            state = state.env_state
+        accepted = inspect.signature(self.env.get_obs).parameters
+        if len(accepted) > 2 or self.env.observe.__qualname__ != "Environment.observe":
+            return self.env.observe(jax.random.key(0), state, None, self.params)
+        # gymnax's `observe` would pass a key to an older `get_obs` that takes none.
+        return self.env.get_obs(state, *[self.params][: len(accepted) - 1])
+
+    @cached_property
+    def _first(self) -> tuple[Any, Any]:
+        """The shapes of one observation and one state."""
+        return jax.eval_shape(lambda: self.env.reset(jax.random.key(0), self.params))
+
+    @cached_property
+    def _steps_plainly(self) -> bool:
+        """Whether `step` is gymnax's own. A wrapper forwards `step_env` unwrapped, so it must not be bypassed."""
+        from gymnax.environments import environment  # late: it starts the JAX backend
+
+        return getattr(type(self.env), "step", None) is environment.Environment.step and "step" not in vars(self.env)
+
+    @cached_property
+    def _resets_ahead(self) -> bool:
+        """Drawing all resets at once is faster, but holds a state for every step. The results are the same."""
+        obs, state = self._first
+        return self._steps_plainly and bytes_of(state) <= 2 * bytes_of(obs) + _SMALL_STATE_BYTES
+
+    def _fresh(self, keys: jax.Array) -> tuple[Any, Any]:
+        return jax.vmap(lambda key: tuple(self.env.reset_env(key, self.params)))(keys)
+
+    def _step(self, key: jax.Array, state: Any, action: jax.Array, fresh: Any) -> tuple[Any, Any, Outcome]:
+        """A step in which the time limit is never a termination."""
+        step = partial(self._step_under, key, state, action, fresh)
+        obs, following, outcome = step(self.params)
+        if may_terminate_at_limit(self.env, self.params, key, state, action):
+            terminated = really_terminated(lambda params: step(params)[2], self.params, outcome)
+            outcome = outcome._replace(terminated=terminated)
+        return obs, following, outcome
+
+    def _step_under(self, key: jax.Array, state: Any, action: jax.Array, fresh: Any, params: Any) -> Any:
+        """`env.step`, or the same with a reset that was drawn already."""
+        if fresh is None:
+            obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, params)
+            final_obs = info["final_observation"]
+        else:
+            final_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, params)
+            truncated = self.env.is_truncated(state, params)
+            done = jnp.logical_or(terminated, truncated).reshape(())
+            obs, state = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, (final_obs, state))
+        terminated, truncated = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
+        return obs, state, Outcome(jnp.asarray(reward, jnp.float32).reshape(()), terminated, truncated, final_obs)
+
+    def trace_own_step(self, action: jax.Array) -> Any:
+        """The next state's shapes, by gymnax's own `step`, which is refused if it does not follow gymnax 1.1."""
+        returned = jax.eval_shape(
+            lambda state: self.env.step(jax.random.key(0), state, action, self.params), self._first[1]
+        )
+        if len(returned) != 6 or "final_observation" not in returned[-1]:
+            raise InputError(
+                "Its step must return (obs, state, reward, terminated, truncated, info), with "
+                'info["final_observation"]. Subclass the Environment of gymnax 1.1, and write step_env.'
+            )
+        if returned[2].size != 1:
+            raise InputError(f"It must give one reward for a step, but gave shape {returned[2].shape}. Sum them.")
+        return returned[1]

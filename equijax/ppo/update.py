@@ -1,0 +1,177 @@
+"""Learning from a collected rollout. It needs no environment, so any way of collecting can share it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+
+from equijax.errors import InputError
+from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
+from equijax.ppo.config import Hyperparameters, PPOConfig
+from equijax.ppo.epochs import initial_optimizer_state, learn
+from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
+from equijax.ppo.network import Agent
+from equijax.ppo.rollout import EnvCarry, Rollout
+from equijax.support.names import STATISTICS
+from equijax.support.pytrees import merge_leading_axes
+
+Metrics = dict[str, jax.Array]
+PolicyMeasure = Callable[[Callable[[Any], Any], Any], jax.Array]
+"""From a policy, which maps observations to distributions, and a batch of observations to one number."""
+Overrides = Mapping[str, Any] | Hyperparameters | None
+
+DIAGNOSTICS = (*LossMetrics._fields, "explained_variance")
+_NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
+
+
+class TrainState(NamedTuple):
+    """All that one seed's training depends on. The names of its fields are part of the checkpoints' format."""
+
+    variables: Any
+    """The network's Flax collections."""
+    optimizer_state: Any
+    position: EnvCarry
+    return_scale: ReturnScale
+    key: jax.Array
+    """Never changes: each update and evaluation derives its own key from it."""
+    updates: jax.Array
+    memory_of_copies: Any = ()
+    """With memory and augmentation, (envs, copies, ...): the memory of each transformed copy of the episode so far."""
+
+    @property
+    def params(self) -> Any:
+        return self.variables["params"]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """The learning half of PPO.
+
+    `augment` transforms a minibatch. To serve a recurrent network, it may also have `copies(obs, batch_ndim)`, which
+    stacks the observations of every copy that it can make.
+    """
+
+    agent: Agent
+    config: PPOConfig
+    augment: Any = None
+    mirror_loss: PolicyMeasure | None = None
+
+    def __post_init__(self) -> None:
+        config = self.config
+        if config.mirror_loss and self.mirror_loss is None:
+            raise InputError(_NO_MIRROR_LOSS)
+        if self.agent.is_recurrent and config.num_envs % config.minibatches:
+            raise InputError(
+                f"With memory, a minibatch holds whole sequences, so minibatches ({config.minibatches}) must divide "
+                f"num_envs ({config.num_envs}). Use fewer minibatches or more environments."
+            )
+
+    def init(self, variables: Any, position: EnvCarry, key: jax.Array) -> TrainState:
+        memory_of_copies = ()
+        if self._remembers_copies:
+            copies = jax.eval_shape(lambda obs: self.augment.copies(obs, 1), position.obs)
+            memory_of_copies = self.agent.initial_memory(jax.tree.leaves(copies)[0].shape[1::-1])
+        optimizer_state = initial_optimizer_state(variables["params"], self.config)
+        return_scale = ReturnScale.initial(self.config.num_envs)
+        return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0), memory_of_copies)
+
+    def update(
+        self, state: TrainState, rollout: Rollout, key: jax.Array, rates: Overrides = None
+    ) -> tuple[TrainState, Metrics]:
+        """The epochs on a rollout that the state's own variables collected. Returns the state and the `DIAGNOSTICS`."""
+        config, variables = self.config, state.variables
+        chex.assert_tree_shape_prefix(rollout, (config.rollout_steps, config.num_envs))
+        if isinstance(rates, Mapping) and "mirror_loss" in rates and not self.mirror_loss:
+            raise InputError(_NO_MIRROR_LOSS)
+        hyperparameters, return_scale = config.rates(rates), state.return_scale
+        if config.normalize_rewards:
+            return_scale = return_scale.update(rollout.reward, rollout.done, hyperparameters.gamma)
+        values, next_values = self._values(variables, rollout)
+        advantages = generalized_advantages(
+            rollout.reward / return_scale.scale,
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.truncated,
+            hyperparameters.gamma,
+            hyperparameters.gae_lambda,
+        )
+        targets = values + advantages
+        if config.normalize_advantages and config.batch_size > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        batch, state = self._batch(state, rollout, advantages, targets)
+
+        def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
+            return self._loss({**variables, "params": params}, minibatch, hyperparameters)
+
+        labels = self.agent.parameter_labels(state.params)
+        params, optimizer_state, metrics = learn(
+            loss, state.params, labels, state.optimizer_state, batch, key, config, hyperparameters, self.augment
+        )
+        if STATISTICS in variables:  # they move only now, so that the first probability ratio is exactly 1
+            _, variables = self.agent.updated(STATISTICS, variables, *merge_leading_axes((rollout.obs, rollout.memory)))
+        state = state._replace(
+            variables={**variables, "params": params},
+            optimizer_state=optimizer_state,
+            return_scale=return_scale,
+            updates=state.updates + 1,
+        )
+        diagnostics = {**metrics._asdict(), "explained_variance": explained_variance(values, targets)}
+        return state, jax.tree.map(jnp.float32, diagnostics)
+
+    @property
+    def _remembers_copies(self) -> bool:
+        return self.agent.is_recurrent and hasattr(self.augment, "copies")
+
+    def _batch(
+        self, state: TrainState, rollout: Rollout, advantages: jax.Array, targets: jax.Array
+    ) -> tuple[Batch, TrainState]:
+        """One row for each step, or with memory one for each environment's sequence."""
+        batch = Batch(rollout.obs, rollout.sample, rollout.log_prob, advantages, targets)
+        if not self.agent.is_recurrent:
+            return merge_leading_axes(batch), state
+        batch = jax.tree.map(lambda x: x.swapaxes(0, 1), batch._replace(done=rollout.done))
+        if not self._remembers_copies:
+            return batch._replace(memory=jax.tree.map(lambda x: x[0], rollout.memory)), state
+
+        # A plain network's memory of a mirrored episode is no mirror image of its memory, so each copy has its own.
+        def follow(obs: Any, memory: Any) -> Any:
+            return self.agent.remember(state.variables, obs, batch.done, memory)[1]
+
+        following = jax.vmap(follow, (0, 1), 1)(self.augment.copies(batch.obs, 2), state.memory_of_copies)
+        return batch._replace(memory=state.memory_of_copies), state._replace(memory_of_copies=following)
+
+    def _loss(self, variables: Any, batch: Batch, hyperparameters: Hyperparameters) -> tuple[jax.Array, LossMetrics]:
+        done, memory = batch.done, batch.memory
+
+        def outputs(obs: Any, memory: Any = None) -> Any:
+            return self.agent(variables, obs) if done is None else self.agent.on_sequences(variables, obs, done, memory)
+
+        if done is not None:
+            batch = merge_leading_axes(batch._replace(memory=()))
+        distribution, value, _ = outputs(batch.obs, memory)
+        total, metrics = ppo_loss(distribution, value, batch, hyperparameters, self.config.algorithm)
+        if self.mirror_loss:  # with memory, a sequence and its mirror image both start from an empty one
+            total += hyperparameters.mirror_loss * self.mirror_loss(lambda obs: outputs(obs).distribution, batch.obs)
+        return total, metrics
+
+    def _values(self, variables: Any, rollout: Rollout) -> tuple[jax.Array, jax.Array]:
+        """(time, envs) values of each step's observation and of what it led to."""
+        seen, following = (rollout.obs, rollout.memory), (rollout.next_obs, rollout.next_memory)
+        steps, envs = rollout.reward.shape
+        everything = jax.tree.map(lambda own, last: jnp.concatenate([own, last[-1:]]), seen, following)
+        values = self.agent(variables, *merge_leading_axes(everything)).value.reshape(steps + 1, envs)
+
+        # A step leads to the next row except at a time limit. Those are rare, so visit them one by one.
+        def bootstrap(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            next_values, pending = carry
+            times = pending.argmax(axis=0)
+            due = pending & (jnp.arange(steps)[:, None] == times[None])
+            value = self.agent(variables, *jax.tree.map(lambda x: x[times, jnp.arange(envs)], following)).value
+            return jnp.where(due, value[None], next_values), pending & ~due
+
+        start = (values[1:], rollout.truncated & ~rollout.terminated)
+        return values[:-1], jax.lax.while_loop(lambda carry: carry[1].any(), bootstrap, start)[0]

@@ -1,0 +1,31 @@
+"""Small functions on pytrees of arrays."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def bytes_of(tree: Any) -> int:
+    """The size of a pytree's arrays, which may be traced or only described."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def count_rows(tree: Any) -> int:
+    """The length of the first axis, which all its arrays share."""
+    return jax.tree.leaves(tree)[0].shape[0]
+
+
+def merge_leading_axes(tree: Any) -> Any:
+    """From (a, b, ...) to (a × b, ...)."""
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)
+
+
+def where_rows(condition: jax.Array, chosen: Any, other: Any) -> Any:
+    """`jnp.where` on two pytrees, with a condition that has only their leading axes."""
+
+    def where(first: jax.Array, second: jax.Array) -> jax.Array:
+        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, second.ndim)), first, second)
+
+    return jax.tree.map(where, chosen, other)
