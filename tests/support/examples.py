@@ -77,10 +77,10 @@ def cartpole_network(**options):
     return ej.ActorCritic(ej.symmetry_of("CartPole-v1"), gymnax.environments.spaces.Discrete(2), **options)
 
 
-def random_variables(module: nn.Module, x, scale=1.0):
+def random_variables(module: nn.Module, *inputs, scale=1.0):
     """Variables with every parameter drawn at random, biases and small heads included."""
     random = np.random.default_rng(0)
-    shapes = jax.eval_shape(module.init, jax.random.key(0), x)
+    shapes = jax.eval_shape(module.init, jax.random.key(0), *inputs)
     variables = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     params = jax.tree.map(lambda leaf: scale * random.standard_normal(leaf.shape, np.float32), shapes["params"])
     return {**variables, "params": params}
