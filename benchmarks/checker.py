@@ -17,8 +17,8 @@ def verdicts(name: str) -> str:
 
     from equijax import Symmetry, symmetry_of
     from equijax.symmetry.checker.check import Checker
-    from equijax.symmetry.checker.programs import EnvPrograms
     from equijax.symmetry.known import KNOWN
+    from equijax.symmetry.play.programs import EnvPrograms
 
     programs = EnvPrograms(*gymnax.make(name))
     checkers = [Checker(programs, seed) for seed in range(KEYS)]

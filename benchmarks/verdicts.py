@@ -14,7 +14,7 @@ VERDICTS = ("pass", "fail", "cannot tell")
 
 def verdicts(name: str) -> Counter:
     from equijax.symmetry.checker.check import Checker
-    from equijax.symmetry.checker.programs import EnvPrograms
+    from equijax.symmetry.play.programs import EnvPrograms
     from symmetry_cases import FALSE, TRUE
 
     case = (FALSE | TRUE)[name]

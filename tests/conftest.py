@@ -59,8 +59,8 @@ def no_rank_promotion(request):
 @pytest.fixture
 def brief_play(monkeypatch):
     """A tenth of the checker's work, for tests whose verdicts need no rare events."""
-    monkeypatch.setattr("equijax.symmetry.checker.transitions.MAX_STEPS", 2**13)
-    monkeypatch.setattr("equijax.symmetry.checker.programs.MAX_ENTRIES", 2**21)
+    monkeypatch.setattr("equijax.symmetry.play.transitions.MAX_STEPS", 2**13)
+    monkeypatch.setattr("equijax.symmetry.play.programs.MAX_ENTRIES", 2**21)
     monkeypatch.setattr("equijax.symmetry.checker.comparison._MAX_DRAWS", 2**14)
 
 

@@ -7,6 +7,11 @@ import jax
 import jax.numpy as jnp
 
 
+def all_close(first: Any, second: Any) -> jax.Array:
+    """Whether two pytrees are equal up to rounding."""
+    return jnp.array(jax.tree.leaves(jax.tree.map(jnp.allclose, first, second))).all()
+
+
 def bytes_of(tree: Any) -> int:
     """The size of a pytree's arrays, which may be traced or only described."""
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

@@ -69,3 +69,23 @@ def test_noise_drawn_ahead_gives_the_distribution():
         samples = jax.vmap(lambda noise, d=distribution: sample_with(d, noise))(draw_noise(distribution, KEY, 20_000))
         values = np.unique(samples)
         np.testing.assert_allclose([(samples == value).mean() for value in values], [0.2, 0.8], atol=0.01)
+
+
+@pytest.mark.parametrize("change", [lambda obs: obs + 0.5, lambda obs: obs[::2]])
+def test_a_wrapper_need_not_change_the_final_observation_too(change):
+    class Changed(GymnaxWrapper):
+        def reset(self, key, params):
+            obs, state = self._env.reset(key, params)
+            return change(obs), state
+
+        def step(self, *arguments):
+            obs, *others = self._env.step(*arguments)
+            return change(obs), *others
+
+    def final_observations(env):
+        env = as_environment(env, PARAMS.replace(max_steps_in_episode=1))
+        keys = jax.tree.map(lambda x: x[0], env.draw(KEY, KEY, (1, 3)))
+        return env.step(env.reset(KEY, 3)[1], jnp.ones(3, int), keys)[2].final_obs
+
+    wrapped, plain = (jax.jit(final_observations, static_argnums=0)(env) for env in (Changed(CARTPOLE), CARTPOLE))
+    np.testing.assert_allclose(wrapped, jax.vmap(change)(plain), atol=1e-6)

@@ -47,7 +47,7 @@ class Ledge(Toy):
 
 
 class Hands(ej.Environment):
-    """Two hands each point left or right, and a head picks one of three. Each hand is paid for facing its own target."""
+    """Two hands each point left or right, and a head picks one of three. Each hand is paid for facing its target."""
 
     action_space = gymnasium.spaces.MultiDiscrete([2, 3, 2], start=[1, -1, 1])
     SYMMETRY = ej.Symmetry(

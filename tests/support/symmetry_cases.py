@@ -20,6 +20,26 @@ def random_sign(key):
     return random.rademacher(key, (), jnp.float32)
 
 
+def cued(mirror):
+    """A colour shows which side pays, and the state holds that side too."""
+    return puck(
+        more=lambda key: dict.fromkeys(["colour", "side"], random_sign(key)),
+        show=lambda s: [s.x, s.v, s.colour],
+        bonus=lambda s: s.side * s.x,
+        mirror=mirror,
+    )
+
+
+def thermostat(drift):
+    """Its state is a temperature in kelvin, and its observation the difference from the set point."""
+    return puck(
+        more=lambda key: {"kelvin": 293.15 + random.normal(key)},
+        then=lambda s, x, v: {"kelvin": s.kelvin + 0.02 * s.action[0] + drift},
+        show=lambda s: [s.x, s.v, s.kelvin - 293.15],
+        mirror=(-1, -1, -1),
+    )
+
+
 FALSE = {
     "a motor that is 2% weaker to the left": puck(push=lambda s: s.action[0] * jnp.where(s.action[0] < 0, 0.98, 1)),
     "a dead zone for small pushes to the right": puck(
@@ -65,6 +85,8 @@ FALSE = {
         bonus=lambda s: s.old.tally == 30,
     ),
     "pushes that wait 8 steps, declared unchanged": delayed(8, action=(1,)),
+    "a cue that is declared unchanged": cued((-1, -1, 1)),
+    "a slow drift far from zero": thermostat(0.003),
     "a corridor that slips more to the left": corridor(
         at_either_end, lambda s: (2 * s.action - 1) * ~chance(s, jnp.where(s.action == 0, 0.12, 0.1))
     ),
@@ -107,6 +129,11 @@ TRUE = {
     "a hidden mass": puck(push=lambda s: s.action[0] / s.mass, more=lambda key: {"mass": 1 + random.uniform(key)}),
     "a hidden goal on either side": puck(
         more=lambda key: {"goal": random_sign(key)}, bonus=lambda s: abs(s.x - s.goal) < 0.05
+    ),
+    "a cue that the state repeats": cued((-1, -1, -1)),
+    "a state far from zero": thermostat(0),
+    "a hidden wind from any direction": puck(
+        more=lambda key: {"angle": random.uniform(key, maxval=2 * np.pi)}, kick=lambda s: 0.1 * jnp.sin(s.angle)
     ),
     "a hidden velocity": puck(show=lambda s: [s.x], mirror=(-1,)),
     "pushes that wait 8 steps": delayed(8),

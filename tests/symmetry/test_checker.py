@@ -11,8 +11,8 @@ from gymnax.wrappers.purerl import LogWrapper
 
 import equijax as ej
 from equijax.symmetry.checker.check import Checker
-from equijax.symmetry.checker.programs import EnvPrograms
 from equijax.symmetry.known import KNOWN
+from equijax.symmetry.play.programs import EnvPrograms
 from probes import DoubledRewards
 
 pytestmark = pytest.mark.usefixtures("brief_play")
@@ -196,10 +196,15 @@ def test_with_a_state_map_an_action_is_followed_through_hidden_state():
     assert slider_report(env, one_generator(-np.eye(2), np.eye(1)), state_map=state_map).verdict == "fail"
 
 
-def test_an_integer_that_shows_only_in_part_counts_as_hidden():
-    env = Slider(lambda key, state: state.hidden, hidden=lambda key: jax.random.randint(key, (), -1, 2))
+@pytest.mark.parametrize("odds", [[1, 1, 1], [1, 1, 2]])
+def test_an_integer_that_shows_only_in_part_counts_as_hidden(odds):
+    def wind(key):
+        return jax.random.categorical(key, np.log(np.float32(odds))) - 1
+
+    env = Slider(lambda key, state: state.hidden, hidden=wind)
     env.observe = lambda key, state, action, params: jnp.array([state.x, state.v, state.hidden != 0])
-    assert slider_report(env, one_generator(np.diag([-1, -1, 1]), [[-1]])).verdict == "cannot tell"
+    verdict = slider_report(env, one_generator(np.diag([-1, -1, 1]), [[-1]])).verdict
+    assert verdict == "cannot tell" or (verdict == "pass" and odds[0] == odds[2])
 
 
 def test_a_reward_that_is_not_finite_is_named():

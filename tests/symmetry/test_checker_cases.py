@@ -8,9 +8,9 @@ from gymnax.environments import environment
 from commands import python
 from equijax.errors import InputError
 from equijax.symmetry.checker.check import Checker
-from equijax.symmetry.checker.programs import EnvPrograms
-from equijax.symmetry.checker.transitions import rarest_first
 from equijax.symmetry.checker.two_sample import LEAST_OCCURRENCES, SIGNIFICANT, evidence, evidence_by_row
+from equijax.symmetry.play.programs import EnvPrograms
+from equijax.symmetry.play.transitions import rarest_first
 from symmetry_cases import FALSE, TRUE, at_either_end
 from toys import chance, corridor, puck
 
@@ -24,6 +24,7 @@ BLAMED = {
     "a dead stop": (puck(then=lambda s, x, v: {"v": jnp.where(abs(x - 9) < 0.1, 0, v)}), "feature 1"),
     "a wall that is met exactly": (FALSE["a fee for resting against the right wall"], "reward"),
     "a bump under noise": (FALSE["a narrow bump under noise"], "feature 1"),
+    "a drift in kelvin": (FALSE["a slow drift far from zero"], "feature 2"),
     "a grid": (FALSE["a grid with one blocked cell"], "pixel (1, 3, 0)"),
 }
 PASSING = {
@@ -51,6 +52,12 @@ def test_a_narrow_penalty_fails_on_every_seed():
     case = puck(bonus=lambda s: -5 * (abs(s.x - 5) < 0.01))
     programs = EnvPrograms(case.env, case.params)
     assert {Checker(programs, seed).check(case.symmetry, suggest=False).verdict for seed in range(3)} == {"fail"}
+
+
+def test_hidden_state_must_come_with_the_mirrored_observation(brief_play):
+    report = FALSE["a cue that is declared unchanged"].check()
+    assert report.verdict == "cannot tell" and "fields.side" in str(report)
+    assert TRUE["a cue that the state repeats"].check() and TRUE["a hidden wind from any direction"].check()
 
 
 def test_an_angle_that_wraps_does_not_pass_and_gets_advice():

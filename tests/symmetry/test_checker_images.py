@@ -3,7 +3,7 @@ import pytest
 
 import equijax as ej
 from equijax.symmetry.checker.check import Checker
-from equijax.symmetry.checker.programs import EnvPrograms
+from equijax.symmetry.play.programs import EnvPrograms
 
 pytestmark = pytest.mark.usefixtures("brief_play")
 

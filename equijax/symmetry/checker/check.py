@@ -19,13 +19,14 @@ from equijax.errors import InputError
 from equijax.spaces import by_key
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.checker.comparison import Comparison, Disagreement, Pairs
-from equijax.symmetry.checker.mirroring import Images, hidden_moves, lopsided_at_reset, mirror_images
+from equijax.symmetry.checker.hidden import hidden_moves, lopsided_columns
+from equijax.symmetry.checker.mirroring import Images, mirror_images
 from equijax.symmetry.checker.moves import moved
-from equijax.symmetry.checker.programs import EnvPrograms
 from equijax.symmetry.checker.report import Coverage, Finding, Report, listed
 from equijax.symmetry.checker.solver import StateSolver
 from equijax.symmetry.checker.suggestions import Generator, generator_table, promising_variants
-from equijax.symmetry.checker.transitions import Transitions
+from equijax.symmetry.play.programs import EnvPrograms
+from equijax.symmetry.play.transitions import Transitions
 
 StateMap = Callable[[int, Any], Any]
 """`(generator's number, state) -> transformed state`, traceable by JAX."""
@@ -138,22 +139,24 @@ class Checker:
             return Finding(number, "cannot tell", self._why_missing(images))
         pairs, hidden = self._pairs(images.rows, images.states, generator), int(solver.hidden.sum())
         found, comparison = self._compare(pairs, self._comparison, hidden)
-        if found and (moves := hidden_moves(solver, comparison, pairs, found.witnesses)):
-            states = moved(self._played.states[pairs.rows], moves, pairs.states)
+        moves = images.moves
+        if found and (more := hidden_moves(solver, comparison, pairs, found.witnesses)):
+            states = moved(self._played.states[pairs.rows], more, pairs.states)
             kept = solver.shows(states, solver.observe(pairs.states))
             mended = pairs._replace(states=np.where(kept[:, None], states, pairs.states))
             again, later = self._compare(mended, self._comparison, hidden)
-            if not again and (lopsided := lopsided_at_reset(self._played, moves)).size:
-                reason = (
-                    f"the steps agree only if {listed(layout.names_of(lopsided))}, which the observation hides, is "
-                    "changed too, and episodes do not start with the changed values as often. Show it in the "
-                    f"observation, or start it symmetrically. To check the steps alone: {_REMEDY}"
-                )
-                return Finding(number, "cannot tell", reason, compared=len(pairs.rows))
             keeps_time = (states == pairs.states)[:, self._played.is_time].all()
             if not again or (keeps_time and not found.certain.any()):
-                found, comparison = again, later
+                found, comparison, moves = again, later, moves + more
         finding = _finding(number, pairs, found, comparison.horizon)
+        if not found and (lopsided := lopsided_columns(solver, _horizon(hidden), generator[0], moves)).size:
+            reason = (
+                "the steps agree only if the observation's mirror image comes with a certain value of "
+                f"{listed(layout.names_of(lopsided))}, which it hides, and in play it does not, or not as often. "
+                "To a policy the environment then looks lopsided. Correct the symmetry, or observe that part of the "
+                f"state. To check the steps alone: {_REMEDY}"
+            )
+            return dataclasses.replace(finding, verdict="cannot tell", reason=reason)
         if images.missing <= _MOST_MISSING:
             return finding
         if finding.verdict != "fail":
@@ -161,12 +164,12 @@ class Checker:
         return dataclasses.replace(finding, reason=f"{finding.reason}; and {self._why_missing(images)}")
 
     def _compare(self, pairs: Pairs, comparison: Comparison, unobserved: int) -> tuple[Disagreement, Comparison]:
-        """After one step, and then later, since an action may pass through each unobserved number before it shows."""
+        """After one step, and later too if some numbers of the state are unobserved."""
         played, found = self._played, comparison.compare(pairs)
         same_time = (played.states[pairs.rows][:, played.is_time] == pairs.states[:, played.is_time]).all()
         if found or not (unobserved and same_time):
             return found, comparison
-        later = Comparison(played, min(4 + unobserved, 32), comparison.lookalikes)
+        later = Comparison(played, _horizon(unobserved), comparison.lookalikes)
         return (found_later, later) if (found_later := later.compare(pairs)) else (found, comparison)
 
     def _why_missing(self, images: Images) -> str:
@@ -192,6 +195,11 @@ class Checker:
             if self._judge_unmapped(0, variant).verdict == "pass":
                 return generator_table(*variant)
         return None
+
+
+def _horizon(unobserved: int) -> int:
+    """How long to hold an action, which may pass through each unobserved number of the state before it shows."""
+    return min(4 + unobserved, 32)
 
 
 def _finding(number: int, pairs: Pairs, found: Disagreement, horizon: int) -> Finding:

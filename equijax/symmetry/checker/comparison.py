@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equijax.symmetry.checker.transitions import Transitions, rarest_first
 from equijax.symmetry.checker.two_sample import LEAST_OCCURRENCES, RELATIVE_TOLERANCE, Draws
+from equijax.symmetry.play.transitions import Transitions, rarest_first
 
 _MAX_DRAWS = 2**19
 _MAX_LATER_STEPS = 2**15
 _VARIANTS = 24
 """Nearby or lookalike states that are stepped, to see whether they could explain a disagreement."""
-_ROUNDING = 3e-5
 _CHANCE_TIES = 8
 """So many states may lie on a threshold by chance, where rounding decides which side they fall on."""
 
@@ -207,7 +206,8 @@ class Comparison:
         return reach
 
     def _jittered(self, states: np.ndarray) -> np.ndarray:
-        size = _ROUNDING * (self.played.state_scale + np.abs(states)) * self.played.layout.is_float
+        # As much as a solved state may be off, and a few of float32's rounding steps.
+        size = (3e-5 * self.played.state_scale + 5e-7 * np.abs(states)) * self.played.layout.is_float
         return states + size * self.played.random.uniform(-1, 1, states.shape)
 
 

@@ -5,16 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equijax.symmetry.checker.comparison import Comparison, Pairs
 from equijax.symmetry.checker.moves import Move, choices_for, fitted_matrix, fitted_moves, moved, searched_moves
 from equijax.symmetry.checker.solver import StateSolver
-from equijax.symmetry.checker.transitions import Transitions
-from equijax.symmetry.checker.two_sample import SIGNIFICANT, evidence
 
 _EXAMPLES = 128
 _MAX_FITTED_COLUMNS = 128
 _RARE_ROWS = 256
-_RESETS = 2**14
 
 
 class Images(NamedTuple):
@@ -27,6 +23,8 @@ class Images(NamedTuple):
     """The share of the states that have none, or that of the rare ones if it is larger."""
     missing_features: np.ndarray
     """The features that could not be shown."""
+    moves: list[Move]
+    """The simple map on the state that was tried first."""
 
 
 def mirror_images(solver: StateSolver, obs_matrix: Any, lengths: Sequence[int]) -> Images:
@@ -36,10 +34,11 @@ def mirror_images(solver: StateSolver, obs_matrix: Any, lengths: Sequence[int]) 
     """
     played = solver.played
     targets = np.ascontiguousarray((obs_matrix @ played.obs.T).T, np.float32)
-    states = moved(played.states, _visible_moves(solver, obs_matrix, targets, lengths))
+    moves = _visible_moves(solver, obs_matrix, targets, lengths)
+    states = moved(played.states, moves)
     found = solver.shows(states, targets)
     if found.all():
-        return Images(np.arange(len(played)), states, 0.0, np.zeros(0, int))
+        return Images(np.arange(len(played)), states, 0.0, np.zeros(0, int), moves)
     rest = played.by_rarity[~found[played.by_rarity]]
     states[rest], tried = solver.find(played.states[rest], targets[rest], solver.affordable_rows)
     shown = solver.match(solver.observe(states[rest]), targets[rest])
@@ -47,7 +46,7 @@ def mirror_images(solver: StateSolver, obs_matrix: Any, lengths: Sequence[int]) 
     missing = len(rest) / len(played) * (1 - found[rest[tried]].mean())
     rare = np.setdiff1d(played.by_rarity[:_RARE_ROWS], rest[~tried])
     missing_features = np.flatnonzero(~shown[tried].all(axis=0))
-    return Images(np.flatnonzero(found), states[found], max(missing, 1 - found[rare].mean()), missing_features)
+    return Images(np.flatnonzero(found), states[found], max(missing, 1 - found[rare].mean()), missing_features, moves)
 
 
 def _visible_moves(solver: StateSolver, obs_matrix: Any, targets: np.ndarray, lengths: Sequence[int]) -> list[Move]:
@@ -81,32 +80,3 @@ def _visible_moves(solver: StateSolver, obs_matrix: Any, targets: np.ndarray, le
         choices = [[Move(own, own[np.abs(order).astype(int) - 1], signs)] for own in copies] + choices
     moves = starts[errors(np.stack([moved(sources, start) for start in starts])).argmin()]
     return moves + searched_moves(sources, moved(sources, moves), choices, errors, 8 * affordable // count)
-
-
-def hidden_moves(solver: StateSolver, comparison: Comparison, pairs: Pairs, witnesses: np.ndarray) -> list[Move]:
-    """Moves of the time and of what the observation hides, under which these pairs agree better."""
-    played = solver.played
-    count = int(np.clip(played.programs.affordable_rows // 1024, 2, 32))
-    sample = pairs.subset(np.append(witnesses[:count], np.arange(min(count, len(pairs.rows)))))
-    places = np.arange(len(sample.rows))
-
-    def errors(candidates: np.ndarray) -> np.ndarray:
-        tried = sample.subset(np.tile(places, len(candidates)))
-        excess = np.abs(comparison.excess(tried._replace(states=candidates.reshape(len(tried.rows), -1))))
-        return np.log(excess.clip(1)).reshape(len(candidates), -1).sum(axis=1)
-
-    choices = choices_for(played, ~solver.visible & ~played.layout.is_key)
-    most_tried = min(played.programs.affordable_rows, 2**18) // len(places)
-    return searched_moves(played.states[sample.rows], sample.states, choices, errors, most_tried)
-
-
-def lopsided_at_reset(played: Transitions, moves: Sequence[Move]) -> np.ndarray:
-    """The moved columns whose first values are not distributed like their images.
-
-    The policy cannot see them, so to it such a column is a bias of the environment.
-    """
-    count = int(np.clip(played.programs.affordable_rows // 2, 64, _RESETS))
-    first, second = np.split(played.programs.reset(played.fresh_keys(2 * count))[1], 2)
-    first, second = np.sort(first.T), np.sort(moved(second, moves).T)
-    columns = np.unique(np.concatenate([np.ravel(move.columns) for move in moves]))
-    return columns[[evidence(first[c], second[c], 1e-3 * played.state_scale[c]) > SIGNIFICANT for c in columns]]

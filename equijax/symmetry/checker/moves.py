@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from equijax.symmetry.checker.transitions import Transitions
+from equijax.symmetry.play.transitions import Transitions
 
 _MAX_COLUMNS = 32
 """Numbers of the state that are moved one by one. Larger arrays move as a whole."""
@@ -97,6 +97,7 @@ def choices_for(played: Transitions, chosen: np.ndarray, lengths: Sequence[int] 
     def copies(column: int, source: int) -> Iterator[Move]:
         yield Move(column, source)
         ends = [0, low[column] + high[source], *(length - 1 for length in lengths)]
+        ends += [np.pi] if layout.is_float[column] else []
         yield from (Move(column, source, -1, end) for end in dict.fromkeys(ends))
 
     choices = [list(_array_moves(field)) for field in arrays]

@@ -29,6 +29,8 @@ class Coverage:
     """Of the first few features."""
 
     def __str__(self) -> str:
+        if not self.samples:
+            return f"Covered: none of {self.steps:,} random steps."
         spans = [f"{name} from {a:.3g} to {b:.3g}" for name, a, b in zip(self.names, self.low, self.high, strict=False)]
         if len(self.low) > _LISTED:
             spans = [f"{len(self.low)} features from {min(self.low):.3g} to {max(self.high):.3g}"]

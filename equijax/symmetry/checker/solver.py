@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from equijax.support.user_code import describe_exception
-from equijax.symmetry.checker.programs import MAX_ENTRIES
-from equijax.symmetry.checker.transitions import Transitions, scale_of
+from equijax.symmetry.play.programs import MAX_ENTRIES
+from equijax.symmetry.play.transitions import Transitions, scale_of
 
 _MATCH = 3e-5
-"""How near, relative to a feature's size, an observation must be to count as the one that was sought."""
+"""How near, relative to a feature's deviation, an observation must be to count as the one that was sought."""
 _ITERATIONS = 20
 _MAX_UNKNOWNS = 128
 _MAX_PROBES = 256
@@ -48,6 +48,7 @@ class StateSolver:
     def __init__(self, played: Transitions) -> None:
         self.played, self.layout, self.random = played, played.layout, played.random
         self.scale = scale_of(played.obs[:_NEIGHBOURS])
+        self._slack = _MATCH * self.scale
         self.obstacle = self._obstacle()
         self.visible = self._visible_columns()
         """Which numbers of the state change the observation."""
@@ -72,7 +73,7 @@ class StateSolver:
 
     def match(self, seen: np.ndarray, obs: np.ndarray) -> np.ndarray:
         """(rows, features): where two observations are equal up to rounding."""
-        return np.abs(seen - obs) <= _MATCH * (self.scale + np.abs(obs))
+        return np.abs(seen - obs) <= self._slack + 2e-6 * np.abs(obs)
 
     def find(self, sources: np.ndarray, targets: np.ndarray, most_solved: int) -> tuple[np.ndarray, np.ndarray]:
         """States that show `targets`, with the hidden parts of `sources`, and whether each was searched for in full.
@@ -133,10 +134,15 @@ class StateSolver:
     def _obstacle(self) -> str | None:
         states, obs = self.played.states[:_NEIGHBOURS], self.played.obs[:_NEIGHBOURS]
         try:
-            faithful = self.match(self.played.programs.observe(states), obs).all()
-        except (NotImplementedError, AttributeError, TypeError, ValueError) as error:
+            seen = self.played.programs.observe(states)
+        except (NotImplementedError, AttributeError, KeyError, TypeError, ValueError) as error:
             return f"the environment's observe or get_obs failed with {describe_exception(error)}"
-        if faithful:
+        if seen.shape != obs.shape:
+            return f"get_obs gives {seen.shape[1]} features, but a step gives {obs.shape[1]}"
+        # A feature that is a small difference of large numbers carries their rounding.
+        nudged = states[:16] * (1 + 3e-7 * self.layout.is_float * self.random.choice([-1, 1], states[:16].shape))
+        self._slack += np.sort(np.abs(self.played.programs.observe(nudged) - seen[:16]), axis=0)[-4]
+        if self.match(seen, obs).all():
             return None
         return "the observation is noisy or changed by a wrapper, so get_obs does not give it from the state alone"
 

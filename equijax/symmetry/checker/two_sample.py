@@ -11,7 +11,7 @@ SIGNIFICANT = 30.0
 LEAST_OCCURRENCES = 44
 """How often a value must come in one sample, and never in the other, for that."""
 
-RELATIVE_TOLERANCE = 1e-4
+RELATIVE_TOLERANCE = 1e-6
 _PROJECTIONS = 4
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from equijax.errors import InputError
 from equijax.spaces import Box
-from equijax.symmetry.checker.programs import MAX_ENTRIES, EnvPrograms
+from equijax.symmetry.play.programs import MAX_ENTRIES, EnvPrograms
 
 MAX_STEPS = 2**17
 _MAX_SIGNALS = 24
@@ -15,7 +15,7 @@ _MAX_SIGNALS = 24
 class Transitions:
     """All of random play's transitions if they fit in memory. Otherwise half are the rarest, and half are random.
 
-    `states`, `obs`, `actions`, `keys` and `outcomes` have one row for each transition, in random order.
+    `states`, `obs`, `actions`, `keys`, `outcomes` and `episode` have one row for each transition, in random order.
     """
 
     def __init__(self, programs: EnvPrograms, seed: int) -> None:
@@ -38,7 +38,7 @@ class Transitions:
         if count < self.steps:
             rare = order[rarest_first(self._signals[order])[: count // 2]]
             order = self.random.permutation(np.append(rare, order[~np.isin(order, rare)][: count - len(rare)]))
-        self._signals = self._signals[order]
+        self._signals, self.episode = self._signals[order], np.cumsum(starts)[order]
         self.states, self.actions, self.keys = states[order], actions[order], keys[order]
         self.outcomes = programs.step(self.states, self.actions, self.keys)
         # Play keeps no observations, which may be large images. Repeating the step before gives them.

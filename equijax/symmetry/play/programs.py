@@ -13,7 +13,7 @@ from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
-from equijax.symmetry.checker.states import StateLayout
+from equijax.symmetry.play.states import StateLayout
 
 MAX_ENTRIES = 2**24
 """About the most numbers in one array of states or observations. It bounds the memory and the time of a check."""

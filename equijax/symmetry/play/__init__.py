@@ -1,0 +1,1 @@
+"""Random play in an environment, as plain arrays of states, observations and outcomes."""
