@@ -4,11 +4,11 @@ import gymnax
 import jax
 import numpy as np
 import pytest
-from jaxprs import intercepted
 
 import equijax as ej
 from equijax.functional import Conv, Dense
 from examples import D4, TURN_AND_FLIP, normal, random_params
+from jaxprs import intercepted
 
 KEY = jax.random.key(0)
 MANTISSA_BITS = {"TF32": 10, "bfloat16": 7}

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnax.environments.spaces import Box
-from jaxprs import intercepted
 
 import equijax as ej
 from examples import C2, C4, SIGN, SWAP, TURN, normal, random_variables
+from jaxprs import intercepted
 
 
 def false_promises(function, *arguments):
