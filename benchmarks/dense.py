@@ -21,7 +21,7 @@ def main() -> None:
             layers = [ej.linen.Dense(rep, rep) for rep in reps]
             calls = [forward_and_backward(layer, x) for layer in (nn.Dense(width), *layers)]
             flax, *ours = median_seconds(*calls, turns=5 if width * batch > 2**21 else 15)
-            marks = [" F" * (layer.method_for(x) == "fourier") for layer in layers]
+            marks = [" F" if layer.layer.method_for(x) == "fourier" else "" for layer in layers]
             row(width, batch, f"{1000 * flax:.3g}", *(f"{flax / t:.2f}{m}" for t, m in zip(ours, marks, strict=True)))
 
 

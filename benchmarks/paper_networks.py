@@ -71,7 +71,7 @@ def _coefficients_by_pair(network: PaperNetwork, number: int) -> np.ndarray:
     """(channels in × channels out, rank): where each pair's coefficients stand in our layer's kernel."""
     (channels_in, one_in), (channels_out, one_out) = _sides(network, number)
     if number < len(network.kernels or ()):
-        basis = convolutions(network.symmetry.obs, network.config, network.kind)[number].bases()[0]
+        basis = convolutions(network.symmetry.obs, network.config, network.kind)[number].layer.bases()[0]
     else:
         basis = layer_basis(channels_in * one_in, channels_out * one_out, network.kind)
     pairs = []

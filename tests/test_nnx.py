@@ -1,5 +1,6 @@
 """NNX against Linen, and both inside a user's module under JAX's transformations."""
 
+import functools
 import pickle
 
 import flax.linen as nn
@@ -11,6 +12,7 @@ import pytest
 from flax import nnx
 
 import equijax as ej
+from equijax.support.names import EXPANDED
 from examples import C4, TURN, normal, random_params
 
 KEY, HIDDEN = jax.random.key(0), 2 * ej.regular(C4)
@@ -37,7 +39,7 @@ def test_the_three_interfaces_have_the_same_layers():
 @pytest.mark.parametrize("name", LAYERS)
 def test_linen_and_nnx_have_equal_parameters_and_outputs(name):
     linen, module = getattr(ej.linen, name)(*LAYERS[name]), getattr(ej.nnx, name)(*LAYERS[name], rngs=nnx.Rngs(0))
-    inputs, params = (IMAGES, -IMAGES) if name == "GRUCell" else (IMAGES,), random_params(linen)
+    inputs, params = (IMAGES, -IMAGES) if name == "GRUCell" else (IMAGES,), random_params(linen.layer)
     shapes = jax.tree.map(np.shape, jax.eval_shape(linen.init, KEY, *inputs).get("params", {}))
     assert jax.tree.map(np.shape, nnx.to_pure_dict(nnx.state(module))) == shapes  # so no basis is state
     nnx.update(module, params)
@@ -178,3 +180,29 @@ def test_an_option_can_be_set_later_and_a_module_pickles():
     cell = pickle.loads(pickle.dumps(ej.nnx.GRUCell(HIDDEN, HIDDEN, rngs=nnx.Rngs(0))))
     cell.set_attributes(dtype=jnp.bfloat16)
     assert jax.eval_shape(lambda: cell(cell.initialize_carry(IMAGES.shape), IMAGES))[0].dtype == jnp.bfloat16
+
+
+@pytest.mark.parametrize("name", ["Dense", "Conv", "MLP", "GRUCell"])
+def test_init_is_another_name_for_kernel_init(name):
+    for build in (getattr(ej.linen, name), functools.partial(getattr(ej.nnx, name), rngs=nnx.Rngs(0))):
+        assert build(*LAYERS[name], init="xavier").layer.kernel_init == "xavier"
+        with pytest.raises(ej.InputError, match="Give only one"):
+            build(*LAYERS[name], init="xavier", kernel_init="he")
+
+
+def test_a_linen_module_with_lists_for_options_hashes_and_pickles():
+    module = ej.linen.Conv(HIDDEN, HIDDEN, TURN, [3, 3], padding=[[1, 1], [1, 1]])
+    copy = pickle.loads(pickle.dumps(module))
+    assert copy.layer == module.layer and copy.padding == ((1, 1), (1, 1))
+    assert hash(module) == hash(module.clone()) and module.clone(use_bias=False).layer.use_bias is False
+
+
+def test_the_linen_cell_reuses_its_expanded_weights():
+    cell, carry, x = ej.linen.GRUCell(TURN, HIDDEN), normal(3, 8), normal(3, 2)
+    variables = {"params": random_params(cell.layer)}
+    (expected, _), expanded = jax.jit(functools.partial(cell.apply, mutable=[EXPANDED]))(variables, carry, x)
+    np.testing.assert_allclose(jax.jit(cell.apply)(expanded, carry, x)[0], expected, atol=1e-6)  # with no parameters
+    assert list(jax.eval_shape(cell.init, KEY, carry, x)) == ["params"]
+    assert list(jax.eval_shape(functools.partial(cell.apply, mutable=True), variables, carry, x)[1]) == ["params"]
+    rnn = functools.partial(nn.RNN(cell).apply, mutable=[EXPANDED])
+    assert jax.eval_shape(rnn, {"params": {"cell": variables["params"]}}, normal(3, 5, 2))[0].shape == (3, 5, 8)

@@ -1,48 +1,63 @@
 """A user's own Linen or NNX model, with the parameters of each equivariant layer written out."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax import nnx, traverse_util
 
-from equijax import nnx as nnx_layers
 from equijax.errors import InputError
-from equijax.functional.layer import Layer
-from equijax.linen.module import Shell
+from equijax.functional.layer import Params
+from equijax.linen.module import LayerModule as LinenLayer
+from equijax.nnx.module import LayerModule as NnxLayer
 
 ParamPath = tuple[Any, ...]
 
 
-def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -> dict[Any, Any]:
-    """The parameters of the same model built from plain Flax layers, as a nested dict.
+class FoundLayer(NamedTuple):
+    """An equivariant layer within a model."""
 
-    Give an NNX model alone. With a Linen model, give what its `apply` takes: the call is only traced, to find
-    the layers. Parameters of other layers are kept as they are.
+    params: Params
+    to_plain: Callable[[Params], dict[str, Any]]
+
+
+def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -> dict[Any, Any]:
+    """Convert a model's parameters to those of the same model built from ordinary Flax layers.
+
+    Args:
+        model: An NNX model, which needs no other argument, or a Linen model.
+        variables: A Linen model's variables.
+        *args: The inputs that a Linen model's `apply` takes. The call is only traced, to find the layers.
+        **kwargs: The keyword arguments of that call, such as `method`.
+
+    Returns:
+        A nested dict of arrays, in which a `Dense` layer has a `kernel` (rep_in.dim, rep_out.dim) and a `bias`
+        (rep_out.dim,). The parameters of layers that are not from equijax are kept as they are.
+
+    Example:
+        >>> import equijax as ej
+        >>> from flax import nnx
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.nnx.Dense(rep, rep, rngs=nnx.Rngs(0))
+        >>> layer.kernel.shape, ej.plain_params(layer)["kernel"].shape
+        ((8,), (4, 4))
     """
-    layers: dict[ParamPath, Layer]
-    tied: dict[ParamPath, Any] = {}  # NNX lists a shared parameter only once, so each layer is asked for its own
     if isinstance(model, nnx.Module):
-        params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
-        shells = {path: node for path, node in nnx.iter_graph(model) if isinstance(node, nnx_layers.Shell)}
-        layers, tied = (
-            {p: node.layer for p, node in shells.items()},
-            {p: node.own_params() for p, node in shells.items()},
-        )
+        flat = traverse_util.flatten_dict(nnx.to_pure_dict(nnx.state(model, nnx.Param)))
+        layers = _nnx_layers(model)
     elif isinstance(model, nn.Module) and isinstance(variables, Mapping) and "params" in variables and (args or kwargs):
-        params, layers = variables["params"], _linen_layers(model, variables, args, kwargs)
+        flat = traverse_util.flatten_dict(variables["params"])
+        layers = _linen_layers(model, variables, args, kwargs)
     else:
         raise InputError(
             "Give an NNX model, or a Linen model with its variables and an input: plain_params(model, variables, x)."
         )
-    flat = traverse_util.flatten_dict(params)
     for path, layer in layers.items():
-        stored = tied.get(path) or {name: flat[*path, name] for name in layer.parameters() if (*path, name) in flat}
-        for name in stored:
+        for name in layer.params:
             flat.pop((*path, name), None)
-        flat |= {(*path, *inner): array for inner, array in _written_out(layer, stored).items()}
+        flat |= {(*path, *inner): array for inner, array in _written_out(layer).items()}
     if missed := [path for path, array in flat.items() if str(path[-1]).endswith("kernel") and np.ndim(array) == 1]:
         raise InputError(
             f"{'/'.join(map(str, missed[0]))} holds coefficients of a layer that was not found. Pass method=... so "
@@ -51,24 +66,37 @@ def plain_params(model: Any, variables: Any = None, *args: Any, **kwargs: Any) -
     return traverse_util.unflatten_dict(flat)
 
 
-def _written_out(layer: Layer, params: dict[str, Any]) -> dict[ParamPath, Any]:
+def _written_out(layer: FoundLayer) -> dict[ParamPath, Any]:
+    params, to_plain = layer
     if not params:
         return {}
     leading = np.shape(next(iter(params.values())))[:-1]  # an ensemble, or a stack of layers under scan
     if any(np.shape(array)[:-1] != leading for array in params.values()):
         raise InputError("Stacked parameters must have the stack on their leading axes. Move it there first.")
-    write_out = layer.plain_params
     for _ in leading:
-        write_out = jax.vmap(write_out)
-    return traverse_util.flatten_dict(jax.jit(lambda params: write_out(params))(params))
+        to_plain = jax.vmap(to_plain)
+    return traverse_util.flatten_dict(jax.jit(lambda params: to_plain(params))(params))
 
 
-def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> dict[ParamPath, Layer]:
-    layers: dict[ParamPath, Layer] = {}
+def _nnx_layers(model: nnx.Module) -> dict[ParamPath, FoundLayer]:
+    # A model's state lists a shared parameter only once, so each layer is asked for its own.
+    return {
+        path: FoundLayer(node.own_params(), node.layer.plain_params)
+        for path, node in nnx.iter_graph(model)
+        if isinstance(node, NnxLayer)
+    }
+
+
+def _linen_layers(model: nn.Module, variables: Any, args: Any, kwargs: Any) -> dict[ParamPath, FoundLayer]:
+    flat = traverse_util.flatten_dict(variables["params"])
+    layers: dict[ParamPath, FoundLayer] = {}
 
     def note(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
-        if isinstance(context.module, Shell) and context.module.scope:
-            layers[context.module.path] = context.module.clone(parent=None)
+        module = context.module
+        if isinstance(module, LinenLayer) and module.scope:
+            path = module.path
+            params = {name: flat[*path, name] for name in module.layer.parameters() if (*path, name) in flat}
+            layers[path] = FoundLayer(params, module.clone(parent=None).plain_params)
         return call(*args, **kwargs)
 
     def trace() -> None:

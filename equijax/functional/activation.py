@@ -21,15 +21,23 @@ _NAMES = ("relu", "elu", "gelu", "silu", "leaky_relu", "softplus", "sigmoid", *_
 
 @dataclass(unsafe_hash=True)
 class Activation(Layer):
-    """A nonlinearity on (..., rep.dim), checked against `rep` when the layer is built.
+    """A nonlinearity on (..., rep.dim). One that would break the symmetry is refused when the layer is built.
 
-    Any pointwise function suits features that are only permuted, an odd one also suits changes of sign,
-    and none suits a turn by other than right angles.
+    Any pointwise function suits features that are only permuted. An odd function also suits features that change
+    sign. No pointwise function suits features that are rotated by other than right angles.
 
-    Attributes:
+    Args:
         rep: How the group acts on the input and on the output.
         function: `relu`, `elu`, `gelu`, `silu`, `leaky_relu`, `softplus`, `sigmoid`, `tanh`, `soft_sign`,
-            `hard_tanh`, or a function of arrays, which is tried on random inputs of many sizes.
+            `hard_tanh`, or a function of arrays, which is checked on random inputs of many magnitudes.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.functional.Activation(rep, "relu")
+        >>> x = jax.numpy.ones((5, 4))
+        >>> layer.forward({}, x).shape
+        (5, 4)
     """
 
     rep: Rep
@@ -44,7 +52,7 @@ class Activation(Layer):
             require_choice("activation", self.function, _NAMES)
             keeps = self.rep.only_permutes or (signed and self.function in _ODD)
         if not keeps:
-            odd = "an odd function such as tanh, or " * signed
+            odd = "an odd function such as tanh, or " if signed else ""
             remedy = "a pointwise function" if self.rep.only_permutes else f"{odd}copies of regular or cosets"
             name = getattr(self.function, "__name__", self.function)
             raise InputError(f"The activation {name} would break the symmetry of {self.rep}. Use {remedy}.")

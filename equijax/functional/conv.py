@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import jax
+import jax.numpy as jnp
 
 from equijax.algebra.basis import Basis
 from equijax.algebra.images import ImageRep, require_plane
@@ -12,49 +13,65 @@ from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_choice
 from equijax.functional._compute.convolution import Method, arrange, convolve, fastest_method
 from equijax.functional._compute.products import add_bias
-from equijax.functional._compute.windows import Padding, Window
-from equijax.functional.dense import Affine, Dense
-from equijax.functional.initializers import Initializer, named_initializer
-from equijax.functional.layer import Parameter, Params, hashable
-from equijax.support.names import InitName
+from equijax.functional._compute.windows import Padding, Size, Window
+from equijax.functional.dense import Dense
+from equijax.functional.initializers import Initializer, KernelInit, named_initializer
+from equijax.functional.layer import Layer, Numerics, Parameter, Params, complete_docstring, hashable
+
+ConvMethod = Literal["auto", Method]
 
 
+@complete_docstring
 @dataclass(unsafe_hash=True)
-class Conv(Affine):
-    """A convolution that is equivariant for all values of its parameters, or refuses its options or its input.
+class Conv(Layer, Numerics):
+    """A convolution that is equivariant for all values of its parameters.
 
-    Maps (..., rows, columns, rep_in.dim) to (..., new rows, new columns, rep_out.dim). Options that are not
-    listed here are `Dense`'s.
+    It maps (..., rows, columns, rep_in.dim) to (..., new rows, new columns, rep_out.dim). A kernel, stride, padding
+    or image size that would break the symmetry is refused, with sizes that work.
 
-    Attributes:
+    Args:
         rep_in: How the group acts on the channels of the input.
         rep_out: How the group acts on the channels of the output.
         plane: How the group moves a (row, column) offset from the image's centre.
-        kernel_size: One number, or (rows, columns).
-        strides: Likewise.
+        kernel_size: The filter's size, as one number or (rows, columns).
+        strides: The step between windows, as one number or (rows, columns).
         padding: `SAME`, `VALID`, `CIRCULAR` or numbers of zeros, as in `flax.linen.Conv`.
+        use_bias: Whether to add a bias.
+        space: The space of weights, as in `Dense`.
+        kernel_init: The filter's initialiser, as in `Dense`.
+        bias_init: A Flax initialiser.
         method: How to compute it. `auto` picks `native`, `patches` or `banded` for the shapes and the device.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])  # flips the columns
+        >>> layer = ej.functional.Conv(rep, rep, plane, kernel_size=3, padding="VALID")
+        >>> x = jax.numpy.ones((6, 6, 4))
+        >>> layer.forward(layer.init_params(jax.random.key(0)), x).shape
+        (4, 4, 4)
     """
 
     rep_in: Rep
     rep_out: Rep
     plane: Rep
-    kernel_size: int | tuple[int, int] = (3, 3)
-    strides: int | tuple[int, int] = 1
+    kernel_size: Size = (3, 3)
+    strides: Size = 1
     padding: Padding = "SAME"
     use_bias: bool = True
     space: Space = "equivariant"
-    kernel_init: InitName | Initializer = "he"
+    kernel_init: KernelInit = "he"
     bias_init: Initializer = jax.nn.initializers.zeros
-    method: Method | Literal["auto"] = "auto"
+    method: ConvMethod = "auto"
 
     def validate(self) -> None:
         self.kernel_size, self.strides, self.padding = hashable((self.kernel_size, self.strides, self.padding))
         require_plane(self.plane, self.rep_in)
-        require_choice("method", self.method, ("auto", *get_args(Method)))
+        require_choice("method", self.method, get_args(ConvMethod))
         self.filter()
 
     def window(self) -> Window:
+        """The filter's size, strides and padding, checked against the symmetry."""
         return Window.checked(self.plane, self.kernel_size, self.strides, self.padding)
 
     def filter(self) -> Dense:
@@ -65,11 +82,25 @@ class Conv(Affine):
         return Dense(patch, self.rep_out, self.use_bias, self.space, init, self.bias_init, param_dtype=self.param_dtype)
 
     def image_out(self, shape: tuple[int, int]) -> ImageRep:
-        """How the group acts on the output, for an input of that many (rows, columns)."""
+        """How the group acts on the layer's output.
+
+        Args:
+            shape: The (rows, columns) of the input.
+
+        Returns:
+            The `ImageRep` of the output, whose `shape` is the output's (rows, columns).
+
+        Example:
+            >>> import equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])
+            >>> ej.functional.Conv(rep, rep, plane, strides=2).image_out((9, 9)).shape
+            (5, 5)
+        """
         return ImageRep(self.plane, self.rep_out, self.window().output_shape(shape))
 
     def bases(self) -> tuple[Basis, Basis]:
-        """Of the filter and of the bias."""
+        """The basis of the filter and the basis of the bias."""
         return self.filter().bases()
 
     def parameters(self) -> dict[str, Parameter]:
@@ -78,6 +109,10 @@ class Conv(Affine):
     def plain_params(self, params: Params) -> dict[str, Any]:
         plain = self.filter().plain_params(params)
         return plain | {"kernel": plain["kernel"].reshape(*self.window().size, self.rep_in.dim, -1)}
+
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x = jnp.asarray(x)
+        return self.apply_weights(self.weights(params, x), x)
 
     def method_for(self, x: jax.Array) -> str:
         require_images(self.rep_in, x.shape)
@@ -88,7 +123,7 @@ class Conv(Affine):
         window, ([matrix], bias) = self.window(), self.filter().expanded(params, self.computed_in(x, params))
         return arrange(matrix.reshape(*window.size, self.rep_in.dim, -1), window, x.shape, self._method(x)), bias
 
-    def multiply(self, weights: tuple[jax.Array, list[jax.Array]], x: jax.Array) -> jax.Array:
+    def apply_weights(self, weights: tuple[jax.Array, list[jax.Array]], x: jax.Array) -> jax.Array:
         (kernel, bias), precision = weights, self.precision_for(self.rep_in.group)
         return add_bias(convolve(x.astype(kernel.dtype), kernel, self.window(), self._method(x), precision), bias)
 
@@ -99,5 +134,5 @@ class Conv(Affine):
 def require_images(channels: Rep, shape: tuple[int, ...]) -> None:
     """Refuse an array shape that is not (..., rows, columns, channels.dim)."""
     if len(shape) < 3 or shape[-1] != channels.dim:
-        hint = " Add the channel axis with x[..., None]." * (channels.dim == 1)
+        hint = " Add the channel axis with x[..., None]." if channels.dim == 1 else ""
         raise InputError(f"Expected images of shape (..., rows, columns, {channels.dim}), got shape {shape}.{hint}")

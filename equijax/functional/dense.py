@@ -1,8 +1,8 @@
-"""The equivariant dense layer."""
+"""The equivariant dense layer, and the base of the layers that are made of several."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
@@ -15,59 +15,53 @@ from equijax.functional._compute.costs import count_rows, fourier_obstacle, four
 from equijax.functional._compute.fourier_layout import Features, from_positions, to_array, to_planes
 from equijax.functional._compute.kernels import expand, expand_bands, expand_by_position
 from equijax.functional._compute.products import add_bias, in_bands, matmul
-from equijax.functional.initializers import Initializer, initial_coefficients, named_initializer
-from equijax.functional.layer import Layer, Numerics, Parameter, Params
-from equijax.support.names import InitName
+from equijax.functional.initializers import Initializer, KernelInit, initial_coefficients, named_initializer
+from equijax.functional.layer import Layer, Numerics, Parameter, Params, complete_docstring
+
+DenseMethod = Literal["auto", "full", "fourier"]
+
+Weights = tuple[list[jax.Array], list[jax.Array]]
+"""A kernel's matrices and a bias's rows: one of each, or one for each Fourier band. Without a bias there is no row."""
 
 
-class Affine(Layer, Numerics):
-    """A layer that expands its coefficients to weights, and then multiplies. A loop can expand just once."""
-
-    def method_for(self, x: Any) -> str:
-        """The name of the fastest way to multiply this input. A wrong input is refused."""
-        raise NotImplementedError
-
-    def weights(self, params: Params, x: Any) -> Any:
-        """What `multiply` needs for inputs with this method."""
-        raise NotImplementedError
-
-    def multiply(self, weights: Any, x: Any) -> Any:
-        raise NotImplementedError
-
-    def forward(self, params: Params, x: Any) -> jax.Array:
-        x = jnp.asarray(x)
-        return self.multiply(self.weights(params, x), x)
-
-
+@complete_docstring
 @dataclass(unsafe_hash=True)
-class Dense(Affine):
+class Dense(Layer, Numerics):
     """A dense layer that is equivariant for all values of its parameters.
 
-    Maps (..., rep_in.dim) to (..., rep_out.dim). Its parameters `kernel` and `bias` are the coefficients
-    of `weight_basis` and `bias_basis`. A space of rank 0 adds no parameter.
+    It maps (..., rep_in.dim) to (..., rep_out.dim). Its parameters `kernel` and `bias` are flat vectors: the
+    coefficients of `weight_basis` and `bias_basis`. Where such a basis is empty, the parameter is left out.
 
-    Attributes:
+    Args:
         rep_in: How the group acts on the input.
         rep_out: How the group acts on the output.
         use_bias: Whether to add a bias.
         space: `equivariant`, or one of the ablations `nullspace` and `random`, which are not equivariant.
-        kernel_init: `he`, `xavier` or a Flax initialiser. Linen and NNX also take it as `init`.
+        kernel_init: `he`, `xavier` or a Flax initialiser.
         bias_init: A Flax initialiser.
-        method: How to multiply: by the `full` matrix, or band by band in the group's `fourier` basis. `auto`
-            picks the faster for the shapes. The parameters are the same, and so is the output, up to rounding.
+        method: How to multiply: by the `full` matrix, or by its diagonal blocks in the group's `fourier` basis.
+            `auto` picks the faster for the shapes. The parameters are the same, and so is the output up to rounding.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.functional.Dense(rep, rep)
+        >>> x = jax.numpy.ones((5, 4))
+        >>> layer.forward(layer.init_params(jax.random.key(0)), x).shape
+        (5, 4)
     """
 
     rep_in: Rep
     rep_out: Rep
     use_bias: bool = True
     space: Space = "equivariant"
-    kernel_init: InitName | Initializer = "he"
+    kernel_init: KernelInit = "he"
     bias_init: Initializer = jax.nn.initializers.zeros
-    method: Literal["auto", "full", "fourier"] = "auto"
+    method: DenseMethod = "auto"
 
     def validate(self) -> None:
         require_bool("use_bias", self.use_bias)
-        require_choice("method", self.method, ("auto", "full", "fourier"))
+        require_choice("method", self.method, get_args(DenseMethod))
         if self.method == "fourier" and (obstacle := fourier_obstacle(self.bases()[0])):
             raise InputError(f'The Fourier path cannot serve this layer: {obstacle}. Use method="auto".')
         if not callable(self.bias_init):
@@ -79,13 +73,15 @@ class Dense(Affine):
             )
 
     def bases(self) -> tuple[Basis, Basis]:
-        """Of the kernel and of the bias."""
+        """The basis of the kernel and the basis of the bias."""
         return layer_basis(self.rep_in, self.rep_out, self.space), layer_bias_basis(self.rep_out, self.space)
 
     def parameters(self) -> dict[str, Parameter]:
         (basis, bias_basis), init = self.bases(), self.kernel_init
         init = init if callable(init) else named_initializer(init, self.rep_in.dim, self.rep_out.dim)
-        wanted = [("kernel", basis, init), *[("bias", bias_basis, self.bias_init)] * self.use_bias]
+        wanted = [("kernel", basis, init)]
+        if self.use_bias:
+            wanted.append(("bias", bias_basis, self.bias_init))
         return {
             name: Parameter(own.rank, partial(initial_coefficients, basis=own, initializer=how, dtype=self.param_dtype))
             for name, own, how in wanted
@@ -97,6 +93,10 @@ class Dense(Affine):
         row = bias[0][0] if bias else jnp.zeros(self.rep_out.dim, kernel.dtype)
         return {"kernel": kernel, "bias": row} if self.use_bias else {"kernel": kernel}
 
+    def forward(self, params: Params, x: Any) -> jax.Array:
+        x = jnp.asarray(x)
+        return self.apply_weights(self.weights(params, x), x)
+
     def method_for(self, x: Features) -> str:
         if isinstance(x, list):
             return "fourier"
@@ -107,11 +107,11 @@ class Dense(Affine):
         # Either the kernel's columns or the output's must be put in order. Sort the smaller.
         return "by position" if rows <= self.rep_in.dim else "full"
 
-    def weights(self, params: Params, x: Features) -> tuple[list[jax.Array], list[jax.Array]]:
+    def weights(self, params: Params, x: Features) -> Weights:
         return self.expanded(params, self.computed_in(x, params), self.method_for(x))
 
-    def expanded(self, params: Params, dtype: Any, method: str = "full") -> tuple[list[jax.Array], list[jax.Array]]:
-        """The kernel's matrices and the bias's rows: one of each, or one per Fourier band."""
+    def expanded(self, params: Params, dtype: Any, method: str = "full") -> Weights:
+        """The weights that the coefficients in `params` stand for, laid out for that method."""
         self.require_params(params)
 
         def matrices(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
@@ -124,13 +124,44 @@ class Dense(Affine):
         bias = matrices(bias_basis, params["bias"]) if "bias" in params else []
         return matrices(basis, params.get("kernel", jnp.zeros(0))), bias
 
-    def multiply(self, weights: tuple[list[jax.Array], list[jax.Array]], x: Features) -> Features:
+    def apply_weights(self, weights: Weights, x: Features) -> Any:
         (basis, bias_basis), (kernel, bias) = self.bases(), weights
         precision = self.precision_for(self.rep_in.group)
-        x = jax.tree.map(lambda array: array.astype([*kernel, *bias][0].dtype), x)
+        dtype = (kernel or bias)[0].dtype
+        x = jax.tree.map(lambda array: array.astype(dtype), x)
         if isinstance(x, list):
             return in_bands(basis, kernel, bias_basis, bias, x, precision)
         if (method := self.method_for(x)) == "fourier":
-            return to_array(self.rep_out, self.multiply(weights, to_planes(self.rep_in, x)))
+            return to_array(self.rep_out, self.apply_weights(weights, to_planes(self.rep_in, x)))
         y = add_bias(matmul(x, kernel[0], precision), bias)
         return y if method == "full" else from_positions(self.rep_out, y)
+
+
+class Composite(Layer, Numerics):
+    """A layer that is made of dense ones. Their parameters are its own, under the names LAYER_kernel and LAYER_bias."""
+
+    def dense_layers(self) -> dict[str, Dense]:
+        """The dense layers by name."""
+        raise NotImplementedError
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {
+            f"{layer_name}_{name}": parameter
+            for layer_name, layer in self.dense_layers().items()
+            for name, parameter in layer.parameters().items()
+        }
+
+    def plain_params(self, params: Params) -> dict[str, Any]:
+        return {name: layer.plain_params(own) for name, (layer, own) in self._with_params(params).items()}
+
+    def _with_params(self, params: Params) -> dict[str, tuple[Dense, Params]]:
+        """Each dense layer by name, with its share of the parameters."""
+        self.require_params(params)
+        return {
+            layer_name: (layer, {name: params[f"{layer_name}_{name}"] for name in layer.parameters()})
+            for layer_name, layer in self.dense_layers().items()
+        }
+
+    def _dense(self, rep_in: Rep, rep_out: Rep, use_bias: bool, kernel_init: KernelInit) -> Dense:
+        numerics = {"dtype": self.dtype, "param_dtype": self.param_dtype, "precision": self.precision}
+        return Dense(rep_in, rep_out, use_bias, kernel_init=kernel_init, **numerics)

@@ -1,8 +1,9 @@
 """Initial coefficients that give a layer's output the variance that the initialiser promises."""
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,15 @@ from equijax.support.names import InitName
 
 Initializer = Callable[..., jax.Array]
 """As in Flax: `(key, shape, dtype) -> array`."""
+
+KernelInit = InitName | Initializer
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
+
+
+def unit_variance(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+    """A normal initialiser that keeps the input's variance. Unlike JAX's own, which are closures, it can be pickled."""
+    return jax.random.normal(key, shape, dtype) / shape[0] ** 0.5
 
 
 def named_initializer(name: InitName, dim_in: int, dim_out: int, gain: float = 1.0) -> Initializer:
@@ -47,11 +57,15 @@ def initial_coefficients(key: jax.Array, basis: Basis, initializer: Initializer,
     return jnp.concatenate(pieces)
 
 
-def init_as_kernel_init(options: dict[str, Any]) -> dict[str, Any]:
-    """A layer's options, with `init` under its other name."""
-    options = dict(options)
-    if (init := options.pop("init", None)) is None:
-        return options
-    if "kernel_init" in options:
-        raise InputError("init and kernel_init are two names for one option. Give only one.")
-    return options | {"kernel_init": init}
+def accept_init(constructor: Constructor) -> Constructor:
+    """Make a constructor take `init=` as another name for `kernel_init=`, and refuse the two together."""
+
+    @functools.wraps(constructor)
+    def construct(*args: Any, init: KernelInit | None = None, **options: Any) -> None:
+        if init is not None:
+            if "kernel_init" in options:
+                raise InputError("init and kernel_init are two names for one option. Give only one.")
+            options["kernel_init"] = init
+        constructor(*args, **options)
+
+    return cast(Constructor, construct)

@@ -1,8 +1,9 @@
 """What all layers have in common: they hold options, and take their parameters as an argument."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +13,26 @@ from equijax.errors import InputError
 
 Params = Mapping[str, jax.Array]
 
+ModuleClass = TypeVar("ModuleClass", bound=type)
+
+_SHARED_ARGS = {
+    "dtype": "The type of the computation and the output. By default, what the input and parameters promote to.",
+    "param_dtype": "The type of the parameters.",
+    "precision": "The precision of matrix products. By default the highest, unless JAX's own default has been set.",
+    "init": "Another name for `kernel_init`.",
+    "rngs": "The random streams, as in `nnx.Rngs(0)`. A layer needs them if it has parameters or draws masks.",
+    "deterministic": "Whether to drop nothing, as in Flax's `Dropout`.",
+    "rng_collection": "The name of the random stream that the masks are drawn from.",
+}
+"""The descriptions of the arguments that several layers take."""
+
 
 class Parameter(NamedTuple):
     """One vector of learned numbers."""
 
     size: int
     draw: Callable[[jax.Array], jax.Array]
-    """From a key to its first value."""
+    """Draws the initial value from a random key."""
 
 
 class Layer:
@@ -35,16 +49,61 @@ class Layer:
         return {}
 
     def init_params(self, key: jax.Array) -> dict[str, jax.Array]:
-        """A fresh dict of parameters for `forward`."""
-        named = enumerate(self.parameters().items())
-        return {name: parameter.draw(jax.random.fold_in(key, number)) for number, (name, parameter) in named}
+        """Draw initial parameters.
+
+        Args:
+            key: A JAX random key.
+
+        Returns:
+            A dict of flat vectors for `forward`. It is empty if the layer learns nothing.
+
+        Example:
+            >>> import jax, equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> params = ej.functional.Dense(rep, rep).init_params(jax.random.key(0))
+            >>> params["kernel"].shape, params["bias"].shape
+            ((8,), (2,))
+        """
+        return {
+            name: parameter.draw(jax.random.fold_in(key, number))
+            for number, (name, parameter) in enumerate(self.parameters().items())
+        }
 
     def forward(self, params: Params, x: Any) -> Any:
-        """The layer's output. A pure function."""
+        """Apply the layer. This is a pure function.
+
+        Args:
+            params: The parameters, as from `init_params`.
+            x: The input, with any leading axes. The layer's own docstring gives its shape.
+
+        Returns:
+            The output, with the same leading axes.
+
+        Example:
+            >>> import jax, equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> layer = ej.functional.Dense(rep, rep)
+            >>> layer.forward(layer.init_params(jax.random.key(0)), jax.numpy.ones((5, 4))).shape
+            (5, 4)
+        """
         raise NotImplementedError
 
     def plain_params(self, params: Params) -> dict[str, Any]:
-        """The parameters with which Flax's layer of the same name computes the same function."""
+        """Convert the parameters to those of the ordinary Flax layer that computes the same function.
+
+        Args:
+            params: The parameters, as from `init_params`.
+
+        Returns:
+            A dict of arrays in Flax's shapes, such as a `kernel` (rep_in.dim, rep_out.dim) and a `bias` (rep_out.dim,).
+
+        Example:
+            >>> import jax, equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> layer = ej.functional.Dense(rep, rep)
+            >>> layer.plain_params(layer.init_params(jax.random.key(0)))["kernel"].shape
+            (4, 4)
+        """
         return {}
 
     def require_params(self, params: Params) -> None:
@@ -58,15 +117,26 @@ class Layer:
             )
 
 
+class ExpandsWeights(Protocol):
+    """A layer whose `forward` has two steps, so that a loop can take the first one only once."""
+
+    def method_for(self, x: Any) -> str:
+        """The name of the fastest way to compute the layer for this input. A wrong input is refused."""
+
+    def weights(self, params: Params, x: Any) -> Any:
+        """Expand the parameters to weights, which serve all inputs that have the same method as `x`."""
+
+    def apply_weights(self, weights: Any, x: Any) -> Any:
+        """Compute the layer's output from expanded weights."""
+
+
 @dataclass(kw_only=True, unsafe_hash=True)
 class Numerics:
     """Flax's options for number formats."""
 
     dtype: Any = None
-    """Of the computation and the output. By default, what the input and the parameters promote to."""
     param_dtype: Any = jnp.float32
     precision: Any = None
-    """Of matrix products, as in `jax.lax.dot`. By default the highest, unless JAX's own default has been set."""
 
     def precision_for(self, group: Group) -> Any:
         """The precision of the products in a layer of that group."""
@@ -79,17 +149,46 @@ class Numerics:
         return self.dtype or jnp.result_type(*jax.tree.leaves(x), *params.values(), 1.0)
 
 
+def complete_docstring(cls: ModuleClass) -> ModuleClass:
+    """Add the descriptions of a layer's shared arguments to its docstring, before the example."""
+    description, example = _split_docstring(cls)
+    for name in inspect.signature(cls).parameters:
+        if name in _SHARED_ARGS and f"\n    {name}: " not in description:
+            description += f"\n    {name}: {_SHARED_ARGS[name]}"
+    cls.__doc__ = f"{description}\n\nExample:{example}"
+    return cls
+
+
+def documented_like(layer: type[Layer]) -> Callable[[ModuleClass], ModuleClass]:
+    """Give a Flax module and its methods the docstrings of its functional layer. The class keeps its own example."""
+
+    def document(module: ModuleClass) -> ModuleClass:
+        module.__doc__ = f"{_split_docstring(layer)[0]}\n\nExample:{_split_docstring(module)[1]}"
+        for name, method in vars(layer).items():
+            if inspect.isfunction(method) and method.__doc__ and name in vars(module):
+                vars(module)[name].__doc__ = method.__doc__
+        return complete_docstring(module)
+
+    return document
+
+
+def _split_docstring(cls: type) -> tuple[str, str]:
+    description, _, example = inspect.cleandoc(cls.__doc__ or "").partition("\n\nExample:")
+    return description, example
+
+
 def as_floats(x: Any) -> jax.Array:
+    """Convert to an array, and booleans or integers to floats."""
     x = jnp.asarray(x)
     return x.astype(jnp.result_type(x, 1.0))
 
 
 def widened(x: jax.Array) -> jax.Array:
-    """At least float32, for sums: in half precision they stall or overflow."""
+    """Convert to at least float32, because sums in half precision stall or overflow."""
     return x.astype(jnp.promote_types(x.dtype, jnp.float32))
 
 
 def hashable(value: Any) -> Any:
-    """Lists, nested or not, as tuples."""
+    """Convert lists and arrays, nested or not, to tuples, and leave anything else as it is."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value

@@ -12,22 +12,32 @@ from equijax.algebra.representations import Rep, group_of
 from equijax.errors import InputError, require_bool, require_number
 from equijax.functional._compute.fourier_layout import take
 from equijax.functional._compute.kernels import expand
-from equijax.functional.layer import Layer, Numerics, Parameter, Params, widened
+from equijax.functional.layer import Layer, Numerics, Parameter, Params, complete_docstring, widened
 from equijax.functional.pooling import squared_norms
 
 
+@complete_docstring
 @dataclass(unsafe_hash=True)
 class LayerNorm(Layer, Numerics):
-    """Standardises the last axis of (..., rep.dim). It learns one scale per block and an invariant bias.
+    """Standardises the last axis of (..., rep.dim). It learns one scale per block, and an invariant bias.
 
+    A block is a set of features that the group moves among themselves, such as one copy of `regular`.
     Features that the group only permutes are centred by their common mean. Others are only scaled, since
     shifting them would break the symmetry.
 
-    Attributes:
+    Args:
         rep: How the group acts on the input and on the output.
-        epsilon: Added to the variance.
+        epsilon: A small number that is added to the variance.
         use_bias: Whether to add a bias.
         use_scale: Whether to learn the scales.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.functional.LayerNorm(rep)
+        >>> x = jax.numpy.ones((5, 4))
+        >>> layer.forward(layer.init_params(jax.random.key(0)), x).shape
+        (5, 4)
     """
 
     rep: Rep
@@ -45,8 +55,12 @@ class LayerNorm(Layer, Numerics):
         def constant(size: int, value: float) -> Parameter:
             return Parameter(size, lambda _: jnp.full(size, value, self.param_dtype))
 
-        scale, bias = self.rep.num_blocks * self.use_scale, layer_bias_basis(self.rep).rank * self.use_bias
-        return {name: constant(size, value) for name, size, value in (("scale", scale, 1), ("bias", bias, 0)) if size}
+        parameters = {}
+        if self.use_scale:
+            parameters["scale"] = constant(self.rep.num_blocks, 1)
+        if self.use_bias and (rank := layer_bias_basis(self.rep).rank):
+            parameters["bias"] = constant(rank, 0)
+        return parameters
 
     def forward(self, params: Params, x: Any) -> jax.Array:
         x = jnp.asarray(x)

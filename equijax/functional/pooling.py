@@ -12,30 +12,42 @@ from equijax.algebra.representations import Rep, group_of, trivial
 from equijax.errors import InputError, require_choice
 from equijax.functional._compute.convolution import pad
 from equijax.functional._compute.fourier_layout import by_part, take
-from equijax.functional._compute.windows import Padding, Window
+from equijax.functional._compute.windows import Padding, Size, Window
 from equijax.functional.conv import require_images
 from equijax.functional.layer import Layer, Params, as_floats, hashable, widened
 
 Reduction = Literal["max", "mean"]
+GroupReduction = Literal["max", "mean", "norm"]
 
 
 @dataclass(unsafe_hash=True)
 class Pool(Layer):
-    """The maximum or the mean of each window of (..., rows, columns, rep.dim).
+    """Takes the maximum or the mean of each window of an image.
 
-    Attributes:
+    It maps (..., rows, columns, rep.dim) to (..., new rows, new columns, rep.dim).
+
+    Args:
         rep: How the group acts on the channels. A maximum needs them to be only permuted.
         plane: How the group moves a (row, column) offset from the image's centre.
-        window_shape: One number, or (rows, columns).
-        strides: Likewise. By default the window's shape, so that windows do not overlap.
-        padding: As in `Conv`. A mean counts padded zeros, as Flax's does.
+        window_shape: The window's size, as one number or (rows, columns).
+        strides: The step between windows. By default it is the window's size, so that windows do not overlap.
+        padding: The padding, as in `Conv`. A mean counts padded zeros, as Flax's does.
         reduce: `max` or `mean`.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])  # flips the columns
+        >>> layer = ej.functional.Pool(rep, plane, window_shape=2)
+        >>> x = jax.numpy.ones((6, 6, 4))
+        >>> layer.forward({}, x).shape
+        (3, 3, 4)
     """
 
     rep: Rep
     plane: Rep
-    window_shape: int | tuple[int, int] = (2, 2)
-    strides: int | tuple[int, int] | None = None
+    window_shape: Size = (2, 2)
+    strides: Size | None = None
     padding: Padding = "VALID"
     reduce: Reduction = "max"
 
@@ -53,7 +65,21 @@ class Pool(Layer):
         return Window.checked(self.plane, self.window_shape, strides, self.padding)
 
     def image_out(self, shape: tuple[int, int]) -> ImageRep:
-        """How the group acts on the output, for an input of that many (rows, columns)."""
+        """How the group acts on the pooled images.
+
+        Args:
+            shape: The (rows, columns) of the input.
+
+        Returns:
+            The `ImageRep` of the output, whose `shape` is the output's (rows, columns).
+
+        Example:
+            >>> import equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])
+            >>> ej.functional.Pool(rep, plane).image_out((8, 8)).shape
+            (4, 4)
+        """
         return ImageRep(self.plane, self.rep, self.window().output_shape(shape))
 
     def forward(self, params: Params, x: Any) -> jax.Array:
@@ -68,11 +94,19 @@ class Pool(Layer):
 
 @dataclass(unsafe_hash=True)
 class GlobalPool(Layer):
-    """The mean or the maximum over all pixels: from (..., rows, columns, rep.dim) to (..., rep.dim).
+    """Takes the mean or the maximum over all pixels. It maps (..., rows, columns, rep.dim) to (..., rep.dim).
 
-    Attributes:
+    Args:
         rep: How the group acts on the channels, and so on the output. A maximum needs them to be only permuted.
         reduce: `mean` or `max`.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.functional.GlobalPool(rep)
+        >>> x = jax.numpy.ones((6, 6, 4))
+        >>> layer.forward({}, x).shape
+        (4,)
     """
 
     rep: Rep
@@ -89,20 +123,31 @@ class GlobalPool(Layer):
 
 @dataclass(unsafe_hash=True)
 class GroupPool(Layer):
-    """One invariant number for each block of (..., rep.dim), in the blocks' order. `rep_out` says how many.
+    """Reduces each block of (..., rep.dim) to one number that the group leaves unchanged, giving (..., rep_out.dim).
 
-    Attributes:
+    A block is a set of features that the group moves among themselves, such as one copy of `regular`.
+    The numbers stand in the order of the blocks.
+
+    Args:
         rep: How the group acts on the input.
         reduce: `max` or `mean` for features that are only permuted, or `norm` for any. The norm of a block whose
             matrices are not orthogonal is taken in coordinates where they are.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> layer = ej.functional.GroupPool(rep)
+        >>> x = jax.numpy.ones((5, 4))
+        >>> layer.forward({}, x).shape
+        (5, 2)
     """
 
     rep: Rep
-    reduce: Literal["max", "mean", "norm"] = "max"
+    reduce: GroupReduction = "max"
 
     def validate(self) -> None:
         group_of(self.rep)
-        require_choice("reduce", self.reduce, ("max", "mean", "norm"))
+        require_choice("reduce", self.reduce, get_args(GroupReduction))
         if self.reduce != "norm" and not self.rep.only_permutes:
             raise InputError(
                 f"The {self.reduce} of features that the group negates or mixes, as in {self.rep}, is not invariant. "
@@ -111,6 +156,14 @@ class GroupPool(Layer):
 
     @property
     def rep_out(self) -> Rep:
+        """How the group acts on the output: one unchanged feature for each block of the input.
+
+        Example:
+            >>> import equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> ej.functional.GroupPool(rep).rep_out
+            Rep(C2: 2 × trivial, dim=2)
+        """
         return self.rep.num_blocks * trivial(self.rep.group)
 
     def forward(self, params: Params, x: Any) -> jax.Array:
@@ -127,10 +180,21 @@ class GroupPool(Layer):
 
 @dataclass(unsafe_hash=True)
 class Flatten(Layer):
-    """From images to (..., image.dim), on which the group acts by `rep_out`. A head after it can use positions.
+    """Reshapes images (..., rows, columns, channels) to vectors (..., image.dim), on which the group acts by `rep_out`.
 
-    Attributes:
+    Unlike `GlobalPool`, it lets the next layer see where things are.
+
+    Args:
         image: How the group acts on the images, as from `Conv.image_out`.
+
+    Example:
+        >>> import jax, equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])  # flips the columns
+        >>> layer = ej.functional.Flatten(ej.ImageRep(plane, rep, (6, 6)))
+        >>> x = jax.numpy.ones((6, 6, 4))
+        >>> layer.forward({}, x).shape
+        (144,)
     """
 
     image: ImageRep
@@ -141,6 +205,15 @@ class Flatten(Layer):
 
     @property
     def rep_out(self) -> Rep:
+        """How the group acts on the flattened images.
+
+        Example:
+            >>> import equijax as ej
+            >>> rep = 2 * ej.regular(ej.cyclic(2))
+            >>> plane = ej.Rep.from_generators(rep.group, [[[1, 0], [0, -1]]])
+            >>> ej.functional.Flatten(ej.ImageRep(plane, rep, (3, 3))).rep_out.dim
+            36
+        """
         return self.image.flat
 
     def forward(self, params: Params, x: Any) -> jax.Array:
@@ -149,7 +222,7 @@ class Flatten(Layer):
 
 
 def squared_norms(rep: Rep, x: jax.Array) -> jax.Array:
-    """(..., rep.num_blocks), part by part. They are invariant, also where the matrices are not orthogonal."""
+    """The squared norm of each block, (..., rep.num_blocks). It is invariant even for non-orthogonal matrices."""
     squares = []
     for (block, _), copies in zip(rep.parts, by_part(rep, x), strict=True):
         if not block.steps:

@@ -1,70 +1,82 @@
 """What equijax's Linen modules have in common."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
+from flax.linen.module import module_field
+from jax.typing import ArrayLike
 
-from equijax.functional.dense import Affine
-from equijax.functional.initializers import init_as_kernel_init
-from equijax.functional.layer import Layer
+from equijax.functional.initializers import KernelInit, accept_init
+from equijax.functional.layer import ExpandsWeights, Layer, Params
 from equijax.support.names import EXPANDED
 
 
 class Module(nn.Module):
-    """A Linen module that takes `init=` for its `kernel_init`."""
+    """A Linen module that takes `init=` as another name for its field `kernel_init`.
+
+    A field called `init` would hide Flax's `init` method, so only the constructor knows that name.
+    """
+
+    if TYPE_CHECKING:
+        _init: KernelInit | None = module_field(alias="init", kw_only=True, default=None)  # type: ignore[call-arg]
 
     def __init_subclass__(cls, **options: Any) -> None:
-        # A field called `init` would hide Flax's `init` method, so only the constructor knows the name.
         super().__init_subclass__(**options)
-        construct: Callable[..., None] = cls.__init__
+        constructor: Any = accept_init(cls.__init__)
+        signature = inspect.signature(constructor)
+        if "kernel_init" in signature.parameters and "init" not in signature.parameters:
+            init = inspect.Parameter("init", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=KernelInit | None)
+            parameters = sorted([*signature.parameters.values(), init], key=lambda parameter: parameter.kind)
+            constructor.__signature__ = signature.replace(parameters=parameters)
+        cls.__init__ = constructor  # type: ignore[method-assign]
 
-        @functools.wraps(construct)
-        def __init__(self: nn.Module, *args: Any, **kwargs: Any) -> None:
-            construct(self, *args, **init_as_kernel_init(kwargs))
 
-        cls.__init__ = __init__  # type: ignore[method-assign]
+class LayerModule(nn.Module):
+    """A Linen module that keeps the parameters of a functional layer, and calls that layer."""
 
-
-class Shell(Module, Layer):
-    """Owns the parameters of the functional layer that it is mixed with."""
+    @cached_property
+    def layer(self) -> Layer:
+        """The functional layer with this module's options."""
+        raise NotImplementedError
 
     def __post_init__(self) -> None:
-        self.validate()
+        # Building the layer refuses bad options. It also turns lists into tuples, which makes the module hashable.
+        for name, value in vars(self.layer).items():
+            object.__setattr__(self, name, value)
         super().__post_init__()
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return self.forward(self.own_params(), x)
+    def __call__(self, x: ArrayLike) -> jax.Array:
+        """Apply the layer. The class's docstring gives the shapes."""
+        return self.layer.forward(self.own_params(), x)
 
     @nn.nowrap
     def own_params(self) -> dict[str, jax.Array]:
+        """The layer's parameters, which are created when the module is initialised."""
         params = {}
-        for name, parameter in self.parameters().items():
+        for name, parameter in self.layer.parameters().items():
             stored: Any = self.get_variable("params", name)
             # Flax would check the shape by tracing the initialiser again, in every call.
             fits = getattr(stored, "shape", None) == (parameter.size,)
             params[name] = stored if fits else self.param(name, parameter.draw)
         return params
 
-
-class AffineShell(Shell, Affine):
-    """Reuses its expanded weights where the caller passes the `EXPANDED` collection back in."""
-
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return self.transform(jnp.asarray(x))
-
-    @nn.compact
-    def transform(self, x: Any) -> Any:
-        """The layer on an array, or a dense one on planes too. The output has the layout of the input."""
-        method = self.method_for(x)
+    @nn.nowrap
+    def apply_expanded(self, layer: ExpandsWeights, x: Any) -> Any:
+        """Apply the layer, with the weights in the `EXPANDED` collection if the caller has passed that back in."""
+        method = layer.method_for(x)
         if self.has_variable(EXPANDED, method):
-            return self.multiply(self.get_variable(EXPANDED, method), x)
-        weights = self.weights(self.own_params(), x)
-        # Only when asked for by name: under `mutable=True` the caller would keep weights that go stale.
+            return layer.apply_weights(self.get_variable(EXPANDED, method), x)
+        weights = layer.weights(self.own_params(), x)
+        # They are stored only when asked for by name: under `mutable=True` the caller would keep weights that go stale.
         if self.is_mutable_collection(EXPANDED) and not self.is_mutable_collection("any other"):
             self.put_variable(EXPANDED, method, weights)
-        return self.multiply(weights, x)
+        return layer.apply_weights(weights, x)
+
+    @nn.nowrap
+    def plain_params(self, params: Params) -> dict[str, Any]:
+        """Convert the parameters to those of the ordinary Linen layer that computes the same function."""
+        return self.layer.plain_params(params)

@@ -122,7 +122,7 @@ def test_channels_need_not_be_orthogonal():
 @pytest.mark.parametrize(("space", "rank"), [("nullspace", 3 * 9), ("random", 4 * 9)])
 def test_the_ablations_have_their_ranks_and_are_not_equivariant(space, rank):
     layer = Conv(ej.trivial(C4), ej.regular(C4), TURN, space=space)
-    assert layer.parameters()["kernel"].size == rank
+    assert layer.layer.parameters()["kernel"].size == rank
     assert errors(layer, ej.ImageRep(TURN, ej.trivial(C4), (5, 5)), (5, 5), ej.regular(C4)).max() > 0.1
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 
+from equijax.functional._compute import chex
 from equijax.functional._compute.costs import count_rows
 from equijax.functional._compute.windows import Axis, Window
 
@@ -33,6 +34,7 @@ def fastest_method(window: Window, shape: tuple[int, ...], channels_out: int) ->
 
 def arrange(kernel: jax.Array, window: Window, shape: tuple[int, ...], method: Method) -> jax.Array:
     """A kernel (rows, columns, in, out) as what `convolve` multiplies images of that shape by."""
+    chex.assert_shape(kernel, (*window.size, shape[-1], None))
     if method == "native":
         return kernel
     if method == "banded":  # one matrix takes whole rows of the image to a whole row of the output

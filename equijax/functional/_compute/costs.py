@@ -43,7 +43,10 @@ def fourier_obstacle(basis: Basis) -> str | None:
 
 
 def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
-    """For a batch of that many rows. `in_planes` says that the features come and go as planes."""
+    """Whether the Fourier path is faster for that many rows.
+
+    `in_planes` says that the features come and go in the Fourier layout.
+    """
     reps = (basis.rep_in, basis.rep_out)
     largest = max(part.block.dim for rep in reps for part in rep.parts)
     if largest == 1 or fourier_obstacle(basis):
@@ -67,7 +70,7 @@ def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
 
 
 def _transforming(rep: Rep) -> int:
-    """One row, to or from the bands."""
+    """The cost of transforming one row of features to or from the Fourier bands."""
     each = [7 * block.dim if block.dim <= MAX_UNROLLED else 40 + block.dim for block, _ in rep.parts]
-    sorting = _SORTING_A_FEATURE * rep.dim * bool((np.diff(rep.feature_order) < 0).any())
+    sorting = _SORTING_A_FEATURE * rep.dim if (np.diff(rep.feature_order) < 0).any() else 0
     return sorting + sum(cost * part.features.size for cost, part in zip(each, rep.parts, strict=True))

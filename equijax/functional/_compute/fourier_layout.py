@@ -27,7 +27,7 @@ Features = jax.Array | FourierLayout
 
 
 def to_planes(rep: Rep, x: jax.Array) -> FourierLayout:
-    """Split (..., rep.dim) into planes."""
+    """Convert (..., rep.dim) to the Fourier layout, in which each array is called a plane."""
     return [list(jnp.unstack(own, axis=-1)) if own.shape[-1] <= MAX_UNROLLED else own for own in by_part(rep, x)]
 
 
@@ -37,7 +37,7 @@ def by_part(rep: Rep, x: jax.Array) -> list[jax.Array]:
 
 
 def to_array(rep: Rep, x: Features) -> jax.Array:
-    """Merge planes into (..., rep.dim)."""
+    """Convert features in either layout to (..., rep.dim)."""
     if not isinstance(x, list):
         return x
     parts = [jax.lax.collapse(jnp.stack(own, axis=-1) if isinstance(own, list) else own, -2) for own in x]

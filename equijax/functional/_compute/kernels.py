@@ -9,6 +9,7 @@ import numpy as np
 from equijax.algebra.arrays import require_size
 from equijax.algebra.basis import Basis, Link
 from equijax.algebra.symmetrizer import Orbits, written_out
+from equijax.functional._compute import chex
 from equijax.functional._compute.fourier import vectors_in_bands
 from equijax.functional._compute.fourier_layout import MAX_UNROLLED, combine, from_positions, take
 
@@ -20,6 +21,7 @@ def expand(basis: Basis, coefficients: jax.Array) -> jax.Array:
 
 def expand_by_position(basis: Basis, coefficients: jax.Array) -> jax.Array:
     """That matrix with its columns in the order that `from_positions` takes, which costs least to build."""
+    chex.assert_shape(coefficients, (basis.rank,))  # slicing would clip a wrong length silently
     columns = []
     for number, links in enumerate(basis.links):
         if all(isinstance(link.vectors, Orbits) for link in links):
@@ -32,6 +34,7 @@ def expand_by_position(basis: Basis, coefficients: jax.Array) -> jax.Array:
 
 def expand_bands(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
     """The diagonal blocks of that matrix in the Fourier basis, with features ordered by position, then channel."""
+    chex.assert_shape(coefficients, (basis.rank,))  # slicing would clip a wrong length silently
     columns = []
     for part_out, links in enumerate(basis.links):
         rows = [

@@ -21,7 +21,7 @@ def matmul(x: jax.Array, kernel: jax.Array, precision: Any = None) -> jax.Array:
 
 
 def add_bias(y: jax.Array, bias: list[jax.Array]) -> jax.Array:
-    """`bias` is empty, or holds one row."""
+    """Add the one row in `bias` to `y`. An empty list stands for no bias."""
     return y + jnp.broadcast_to(bias[0][0], y.shape) if bias else y
 
 

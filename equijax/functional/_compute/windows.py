@@ -3,6 +3,7 @@
 It does exactly when the windows, seen from either end of an axis that the group flips, lie in the same places.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,10 @@ from equijax.algebra.images import Pair, as_pair, require_square_if_turned, swap
 from equijax.algebra.representations import Rep
 from equijax.errors import InputError, require_choice
 
-Padding = Any
+Size = int | Sequence[int]
+"""One number for both axes of an image, or (rows, columns)."""
+
+Padding = str | int | Sequence[int | Sequence[int]]
 """As in Flax: `SAME`, `VALID`, `CIRCULAR`, a number of zeros, or for each axis a number or (before, after)."""
 
 _AXES = ("rows", "columns")
@@ -63,7 +67,7 @@ class Window:
         axes = tuple(Axis(*values) for values in zip(size, strides, paddings, flipped, strict=True))
         for name, axis in zip(_AXES, axes, strict=True):
             if not axis.lengths_near(axis.size):
-                other = f", or a size of {axis.size - 1} or {axis.size + 1}" * isinstance(axis.padding, str)
+                other = f", or a size of {axis.size - 1} or {axis.size + 1}" if isinstance(axis.padding, str) else ""
                 raise InputError(
                     f"A window of {axis.size} {name} with stride {axis.stride} and padding {axis.padding} is padded "
                     f"more on one side, which breaks the symmetry on every image. Use VALID or equal padding{other}."
