@@ -15,7 +15,21 @@ _MOST_LABELLED = 24
 
 
 def plot_basis(basis: Any, most: int = 64) -> Figure:
-    """The first `most` vectors of a `weight_basis` or `bias_basis`, one panel each. Red is positive."""
+    """Draw the vectors of a basis, one panel each. Red is positive and blue is negative.
+
+    Args:
+        basis: A `weight_basis` (rank, out, in) or a `bias_basis` (rank, out).
+        most: The largest number of vectors to draw.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import equijax as ej
+        >>> rep = ej.regular(ej.cyclic(2))
+        >>> ej.plot_basis(ej.weight_basis(rep, rep)).get_suptitle()
+        '2 basis vectors'
+    """
     basis = np.asarray(basis)
     if basis.ndim not in (2, 3) or not basis.size or basis.dtype.kind != "f":
         raise InputError(f"Expected a basis with at least one vector, as from weight_basis, got shape {basis.shape}.")
@@ -23,8 +37,8 @@ def plot_basis(basis: Any, most: int = 64) -> Figure:
     columns = min(len(shown), 8)
     rows = math.ceil(len(shown) / columns)
     figure = Figure(figsize=(1.2 * max(columns, 3), 1.2 * rows + 0.5), layout="constrained")
-    share = f"{len(shown)} of " * (len(shown) < len(basis))
-    figure.suptitle(f"{share}{len(basis)} basis vector{'s' * (len(basis) > 1)}")
+    title = "1 basis vector" if len(basis) == 1 else f"{len(basis)} basis vectors"
+    figure.suptitle(f"{len(shown)} of {title}" if len(shown) < len(basis) else title)
     for number, vector in enumerate(shown):
         axes, limit = figure.add_subplot(rows, columns, number + 1), np.abs(vector).max()
         axes.imshow(vector, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
@@ -33,9 +47,21 @@ def plot_basis(basis: Any, most: int = 64) -> Figure:
 
 
 def plot_sharing(layer: Any) -> Figure:
-    """A `Dense` or `Conv` layer's weights, in one colour wherever they are always equal up to sign.
+    """Draw a layer's weight matrix, with one colour for the weights that are always equal up to sign.
 
-    Always-zero weights are white, and on a small layer equal weights also have equal numbers, with their signs.
+    Weights that are always zero are white. On a small layer, equal weights also get equal numbers, with their signs.
+
+    Args:
+        layer: A `Dense` or a `Conv` from `linen`, `nnx` or `functional`. Its parameters are not needed.
+
+    Returns:
+        A Matplotlib figure.
+
+    Example:
+        >>> import equijax as ej
+        >>> rep = 2 * ej.regular(ej.cyclic(2))
+        >>> ej.plot_sharing(ej.functional.Dense(rep, rep)).axes[0].get_title()
+        '16 weights from 8 coefficients'
     """
     layer = getattr(layer, "layer", layer)
     if not isinstance(layer, Dense | Conv):
@@ -61,7 +87,7 @@ def plot_sharing(layer: Any) -> Figure:
         aspect=aspect,
         interpolation="nearest",
     )
-    filters = f"; each tile is a {size[0]} × {size[1]} filter" * (size != (1, 1))
+    filters = f"; each tile is a {size[0]} × {size[1]} filter" if size != (1, 1) else ""
     axes.set_title(f"{count:,} weights from {layer.bases()[0].rank:,} coefficients{filters}")
     if filters and max(zero.shape) <= 128:
         axes.hlines(np.arange(size[0], len(zero), size[0]) - 0.5, *axes.get_xlim(), color="white", linewidth=3)
@@ -71,7 +97,7 @@ def plot_sharing(layer: Any) -> Figure:
         for row, column in np.argwhere(~zero).tolist():
             weight = weights[0, row, column]
             label, first = labels.setdefault(colours[row, column], (len(labels) + 1, weight))
-            text = f"{'−' * bool(weight * first < 0)}{label}"
+            text = f"−{label}" if weight * first < 0 else str(label)
             axes.text(column, row, text, ha="center", va="center", fontsize=min(14, 150 / max(zero.shape)))
     return figure
 

@@ -32,7 +32,7 @@ class SignedPermutations(NamedTuple):
         return np.hstack([positive, (positive + dim) % (2 * dim)])
 
     def matrices(self) -> np.ndarray:
-        """(maps, dim, dim)."""
+        """The same maps as matrices, (maps, dim, dim)."""
         maps, dim = self.permutations.shape
         require_size("The matrices of these permutations", maps, dim, dim)
         matrices = np.zeros((maps, dim, dim))

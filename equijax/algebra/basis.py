@@ -20,7 +20,7 @@ class Link(NamedTuple):
     start: int
     """Where this link's coefficients begin in the layer's vector."""
     shape: tuple[int, int, int]
-    """Of its coefficients: (rank, channels in, channels out)."""
+    """The shape of this link's coefficients: (rank, channels in, channels out)."""
 
     @property
     def stop(self) -> int:
@@ -66,16 +66,41 @@ def layer_bias_basis(rep_out: Rep, space: Space = "equivariant") -> Basis:
 
 
 def weight_basis(rep_in: Rep, rep_out: Rep, space: Space = "equivariant") -> np.ndarray:
-    """(rank, rep_out.dim, rep_in.dim): an orthonormal basis, in the order of a layer's coefficients.
+    """Compute an orthonormal basis of a layer's weights. Layers never build it, so its size limits no layer's width.
 
-    `equivariant` spans the W with K_g W = W L_g, `nullspace` their orthogonal complement, and
-    `random` every matrix. The result is read-only. Layers never build it, so it limits no width.
+    Args:
+        rep_in: How the group acts on the input, by matrices L_g.
+        rep_out: How the group acts on the output, by matrices K_g.
+        space: `equivariant` spans the W with K_g W = W L_g, `nullspace` their orthogonal complement, and `random`
+            every matrix.
+
+    Returns:
+        A read-only array (rank, rep_out.dim, rep_in.dim), in the order of the coefficients in a layer's `kernel`.
+
+    Example:
+        >>> import equijax as ej
+        >>> swap = ej.regular(ej.cyclic(2))
+        >>> ej.weight_basis(swap, swap).round(2).tolist()
+        [[[0.71, 0.0], [0.0, 0.71]], [[0.0, 0.71], [0.71, 0.0]]]
     """
     return _whole(layer_basis(rep_in, rep_out, space))
 
 
 def bias_basis(rep_out: Rep, space: Space = "equivariant") -> np.ndarray:
-    """(rank, rep_out.dim): an orthonormal basis of the biases. Equivariant ones are fixed by every element."""
+    """Compute an orthonormal basis of a layer's biases. An equivariant bias is one that no element changes.
+
+    Args:
+        rep_out: How the group acts on the output.
+        space: `equivariant`, `nullspace` or `random`, as in `weight_basis`.
+
+    Returns:
+        A read-only array (rank, rep_out.dim), in the order of the coefficients in a layer's `bias`.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.bias_basis(ej.regular(ej.cyclic(4))).tolist()
+        [[0.5, 0.5, 0.5, 0.5]]
+    """
     return _whole(layer_bias_basis(rep_out, space))[..., 0]
 
 

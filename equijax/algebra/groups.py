@@ -27,25 +27,48 @@ Element = TypeVar("Element", bound=Hashable)
 
 
 class Group:
-    """A finite group. Its elements are `range(order)`, breadth-first over the generators; 0 is the identity.
+    """A finite group: a set of transformations that can be combined and undone, such as four quarter turns.
 
-    Build one with `cyclic`, `dihedral`, `symmetric`, `Group.from_permutations`, `Group.from_matrices`
-    or `g * h`. Groups are equal when their generators obey the same relations.
+    Its elements are the numbers `range(order)`. 0 is the identity, and the others are numbered breadth-first as
+    products of the generators, the few elements from which all others can be made. Build a group with `cyclic`,
+    `dihedral`, `symmetric`, `Group.from_permutations`, `Group.from_matrices` or the product `g * h`. Two groups are
+    equal when their generators combine in the same way.
 
-    >>> (cyclic(2) * dihedral(4)).order
-    16
+    Args:
+        successors: The table (order, generators) of each element times each generator. The functions above build it.
+        name: What the group prints as.
+
+    Attributes:
+        order: The number of elements.
+        num_generators: The number of generators. A representation needs one matrix for each.
+
+    Example:
+        >>> import equijax as ej
+        >>> (ej.cyclic(2) * ej.dihedral(4)).order
+        16
     """
 
     def __init__(self, successors: np.ndarray, name: str | None = None) -> None:
         self.successors = frozen(successors)
-        """(order, generators): each element times each generator, in that order."""
         self.order, self.num_generators = successors.shape
         self._name = name
         self._content = (successors.shape, successors.tobytes())
 
     @staticmethod
     def from_permutations(generators: Any) -> Group:
-        """The group that these permutations generate. Each acts as `x[permutation]`."""
+        """Build the group of all products of some permutations.
+
+        Args:
+            generators: The permutations, (generators, size). Each acts as `x[permutation]`.
+
+        Returns:
+            The group, with these as its generators.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.Group.from_permutations([[1, 2, 0]])
+            C3
+        """
         permutations = as_permutations(generators).astype(np.int32)
         size = permutations.shape[1]
         return _close(
@@ -56,7 +79,19 @@ class Group:
 
     @staticmethod
     def from_matrices(generators: Any) -> Group:
-        """The group that these square matrices generate."""
+        """Build the group of all products of some matrices. It must be finite.
+
+        Args:
+            generators: The square matrices, (generators, dim, dim).
+
+        Returns:
+            The group, with these as its generators.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.Group.from_matrices([[[0, -1], [1, 0]]])
+            C4
+        """
         checked = as_generators(generators)
         if isinstance(checked, SignedPermutations):
             return Group.from_permutations(checked.on_directions())
@@ -64,20 +99,28 @@ class Group:
 
     @cached_property
     def name(self) -> str:
-        """Such as C4 or D4, for a group that has their generators' relations."""
+        """The name that the group prints as, such as C4 or D4 if it equals `cyclic(4)` or `dihedral(4)`."""
         if self._name:
             return self._name
-        if self.num_generators == 1 or (self.order % 2 == 0 and self == dihedral(self.order // 2)):
-            return f"C{self.order}" if self.num_generators == 1 else f"D{self.order // 2}"
+        if self.num_generators == 1:
+            return f"C{self.order}"
+        if self.order % 2 == 0 and self == dihedral(self.order // 2):
+            return f"D{self.order // 2}"
         return f"Group(order={self.order})"
 
     @property
     def generators(self) -> tuple[int, ...]:
-        """The generators, as elements."""
+        """The element number of each generator.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.dihedral(4).generators
+            (1, 2)
+        """
         return tuple(self.successors[0].tolist())
 
     def extend(self, identity: np.ndarray, times_generator: Callable[[Any, int], Any]) -> np.ndarray:
-        """One value per element, from the identity's and the rule for multiplying by generator k."""
+        """Compute an array for every element, from the identity's array and the rule for multiplying by generator k."""
         require_size("The matrices or permutations of all elements", self.order, *identity.shape)
         values = np.empty((self.order, *identity.shape), identity.dtype)
         values[0] = identity
@@ -86,7 +129,20 @@ class Group:
         return frozen(values)
 
     def multiply(self, g: int, h: int) -> int:
-        """The product gh, for which `matrices[gh] == matrices[g] @ matrices[h]`."""
+        """Combine two elements.
+
+        Args:
+            g: The element that acts second.
+            h: The element that acts first.
+
+        Returns:
+            The product gh, for which `matrices[gh] == matrices[g] @ matrices[h]` in every representation.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.cyclic(4).multiply(3, 2)
+            1
+        """
         return int(self.products(g)[self.require_element(h)])
 
     def products(self, g: int) -> np.ndarray:
@@ -94,7 +150,19 @@ class Group:
         return self.extend(np.array(self.require_element(g)), lambda gh, k: self.successors[gh, k])
 
     def subgroup(self, generators: Iterable[int]) -> Group:
-        """The group that these elements generate, with them as its generators. Its elements are numbered afresh."""
+        """Build the group of all products of some of this group's elements.
+
+        Args:
+            generators: The elements, which become the new group's generators.
+
+        Returns:
+            The subgroup. Its elements are numbered afresh.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.cyclic(4).subgroup([2])
+            C2
+        """
         steps = np.array([self.right_products(h) for h in self.require_elements(generators) or [0]]).T.tolist()
         return _close(0, lambda g: steps[g])
 
@@ -104,7 +172,13 @@ class Group:
 
     @cached_property
     def inverses(self) -> np.ndarray:
-        """(order,): the inverse of each element."""
+        """For each element, the one that undoes it, as an array (order,).
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.cyclic(4).inverses.tolist()
+            [0, 3, 2, 1]
+        """
         divide_by = [np.argsort(self.products(generator)) for generator in self.generators]
         return self.extend(np.array(0), lambda inverse, k: divide_by[k][inverse])
 
@@ -146,13 +220,37 @@ class Group:
 
 
 def cyclic(n: int) -> Group:
-    """The n rotations of a polygon. One generator."""
+    """Build the group of rotations by multiples of 1/n of a turn. `cyclic(2)` also serves for any one mirror.
+
+    Args:
+        n: The number of elements.
+
+    Returns:
+        The group. Its one generator is the smallest rotation.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.cyclic(4).order
+        4
+    """
     n = require_integer("The order of a cyclic group", n, most=MAX_ORDER)
     return _close(0, lambda turns: [(turns + 1) % n], f"C{n}")
 
 
 def dihedral(n: int) -> Group:
-    """The 2n rotations and reflections of a polygon. Generators: (rotation, reflection)."""
+    """Build the group of the rotations and reflections of a regular polygon. `dihedral(4)` is that of a square.
+
+    Args:
+        n: The number of the polygon's corners.
+
+    Returns:
+        The group, of 2n elements. Its generators are the smallest rotation and a reflection, in that order.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.dihedral(4).order
+        8
+    """
     n = require_integer("The n of a dihedral group", n, most=MAX_ORDER // 2)
 
     def successors(element: tuple[int, int]) -> list[tuple[int, int]]:
@@ -163,7 +261,19 @@ def dihedral(n: int) -> Group:
 
 
 def symmetric(n: int) -> Group:
-    """All permutations of n points. Generators: (n-cycle, swap of 0 and 1)."""
+    """Build the group of all permutations of n things, such as interchangeable agents.
+
+    Args:
+        n: The number of things, at most 8.
+
+    Returns:
+        The group, of n! elements. Its generators are a cycle through all n, and the swap of 0 and 1, in that order.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.symmetric(3).order
+        6
+    """
     points = list(range(require_integer("The n of a symmetric group", n, most=8)))
     cycle, swap = points[1:] + points[:1], points[:2][::-1] + points[2:]
     return Group(Group.from_permutations([cycle, swap]).successors, f"S{n}")

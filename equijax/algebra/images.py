@@ -17,18 +17,25 @@ Pair = tuple[int, int]
 
 @dataclass(frozen=True)
 class ImageRep:
-    """The action `(g·image)[p] = K_g image[g⁻¹p]`, where p is a (row, column) offset from the image's centre.
+    """How a group acts on images (..., rows, columns, channels): it moves the pixels and transforms their channels.
 
-    >>> from equijax import cyclic, trivial
-    >>> turn = Rep.from_generators(cyclic(4), [[[0, 1], [-1, 0]]])  # np.rot90(image, -1)
-    >>> ImageRep(turn, trivial(cyclic(4)), shape=(2, 2)).act(1, np.array([[1, 2], [3, 4]])).tolist()
-    [[3, 1], [4, 2]]
+    The action is `(g·image)[p] = K_g image[g⁻¹p]`, where p is a (row, column) offset from the image's centre.
+
+    Args:
+        plane: How each element moves an offset. Its 2 × 2 matrices must be flips and quarter turns.
+        channels: How each element acts on the channels of one pixel, which is K above.
+        shape: The image's (rows, columns).
+
+    Example:
+        >>> import equijax as ej
+        >>> turn = ej.Rep.from_generators(ej.cyclic(4), [[[0, 1], [-1, 0]]])  # np.rot90(image, -1)
+        >>> image = ej.ImageRep(turn, ej.trivial(turn.group), shape=(2, 2))
+        >>> image.dim
+        4
     """
 
     plane: Rep
-    """How each element moves an offset: by flips and quarter turns."""
     channels: Rep
-    """K: how each element acts on the channels of a pixel."""
     shape: Pair
 
     def __post_init__(self) -> None:
@@ -38,20 +45,44 @@ class ImageRep:
 
     @property
     def group(self) -> Group:
+        """The group that acts."""
         return self.plane.group
 
     @property
     def dim(self) -> int:
-        """The numbers in one image."""
+        """The number of entries in one image: rows × columns × channels."""
         return self.shape[0] * self.shape[1] * self.channels.dim
 
     @property
     def flat(self) -> Rep:
-        """The same action on images that are reshaped to (..., dim)."""
+        """The same action as a `Rep`, on images that are reshaped to (..., dim).
+
+        Example:
+            >>> import equijax as ej
+            >>> turn = ej.Rep.from_generators(ej.cyclic(4), [[[0, 1], [-1, 0]]])  # np.rot90(image, -1)
+            >>> image = ej.ImageRep(turn, ej.trivial(turn.group), shape=(2, 2))
+            >>> image.flat.act(1, [1, 2, 3, 4]).tolist()
+            [3, 1, 4, 2]
+        """
         return _pixels(self.plane, self.shape) * self.channels
 
     def act(self, g: int, images: Any) -> Any:
-        """Apply `g` to NumPy or JAX images (..., rows, columns, channels). A lone channel may have no axis."""
+        """Transform images by one element.
+
+        Args:
+            g: The element.
+            images: A NumPy or JAX array, (..., rows, columns, channels). With one channel, the last axis is optional.
+
+        Returns:
+            The transformed images, in the same shape.
+
+        Example:
+            >>> import equijax as ej
+            >>> turn = ej.Rep.from_generators(ej.cyclic(4), [[[0, 1], [-1, 0]]])  # np.rot90(image, -1)
+            >>> image = ej.ImageRep(turn, ej.trivial(turn.group), shape=(2, 2))
+            >>> image.act(1, [[1, 2], [3, 4]]).tolist()
+            [[3, 1], [4, 2]]
+        """
         images = as_array(images)
         whole = images.reshape(*self.leading_shape(images.shape), *self.shape, self.channels.dim)
         moved = move_pixels(self.plane.matrices[self.group.require_element(g)], whole)
@@ -104,6 +135,7 @@ def require_plane(plane: Rep, features: Rep) -> None:
 
 
 def swaps_axes(plane: Rep) -> bool:
+    """Whether some element turns rows into columns."""
     return len(plane.parts[0].features[0]) == 2
 
 

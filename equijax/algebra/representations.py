@@ -40,16 +40,24 @@ class Part(NamedTuple):
 
 
 class Rep:
-    """A real representation of a finite group, orthogonal or not.
+    """A representation: how each element of a group transforms a vector of features, by a real matrix.
 
-    Build one with `Rep.from_generators`, `Rep.from_permutations`, `regular` or `trivial`.
-    `a + b` concatenates features in the order written, `n * a` is `a + … + a`, and `a * b` is the tensor product,
-    whose matrices are `np.kron` of theirs.
+    Build one with `Rep.from_generators`, `Rep.from_permutations`, `regular`, `cosets` or `trivial`. The matrices need
+    not be orthogonal. `a + b` concatenates features in the order written, `n * a` is `a + … + a`, and `a * b` is the
+    tensor product, whose matrices are `np.kron` of theirs.
 
-    >>> from equijax import cyclic
-    >>> hidden = 2 * regular(cyclic(2)) + trivial(cyclic(2))
-    >>> hidden.act(1, np.arange(5.0))
-    array([1., 0., 3., 2., 4.])
+    Args:
+        parts: The blocks of features that the group moves among themselves. The functions above build them.
+
+    Attributes:
+        group: The group that acts.
+        dim: The number of features.
+
+    Example:
+        >>> import equijax as ej
+        >>> hidden = 2 * ej.regular(ej.cyclic(2)) + ej.trivial(ej.cyclic(2))
+        >>> hidden.act(1, np.arange(5.0))
+        array([1., 0., 3., 2., 4.])
     """
 
     __array_ufunc__ = None  # so that a NumPy integer times a Rep reaches __rmul__
@@ -66,7 +74,21 @@ class Rep:
 
     @staticmethod
     def from_generators(group: Group, generators: Any) -> Rep:
-        """From one matrix per generator. They are checked against the group's relations."""
+        """Build a representation from the matrix of each generator.
+
+        Args:
+            group: The group.
+            generators: The matrices, (group.num_generators, dim, dim). They are refused unless they combine as the
+                group's generators do.
+
+        Returns:
+            The representation on vectors of `dim` features.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.Rep.from_generators(ej.cyclic(4), [[[0, -1], [1, 0]]]).act(1, [1, 0]).tolist()
+            [0, 1]
+        """
         checked = as_generators(generators)
         _require_one_per_generator(group, count_generators(checked))
         # The split depends on the maps alone, however they were written.
@@ -75,18 +97,44 @@ class Rep:
 
     @staticmethod
     def from_permutations(group: Group, permutations: Any, signs: Any = None) -> Rep:
-        """From one permutation per generator: `(g·x)[i] = signs[i] * x[permutation[i]]`."""
+        """Build a representation that moves features and flips signs: `(g·x)[i] = signs[i] * x[permutation[i]]`.
+
+        Args:
+            group: The group.
+            permutations: A permutation for each generator, (group.num_generators, dim).
+            signs: 1 or -1 for each entry of `permutations`. By default no sign changes.
+
+        Returns:
+            The representation on vectors of `dim` features.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.Rep.from_permutations(ej.cyclic(2), [[1, 0, 2]], [[1, 1, -1]]).act(1, [1, 2, 3]).tolist()
+            [2, 1, -3]
+        """
         moves = as_permutations(permutations)
         return Rep.from_generators(group, SignedPermutations(moves, np.ones(moves.shape) if signs is None else signs))
 
     @cached_property
     def matrices(self) -> np.ndarray:
-        """(order, dim, dim), with `matrices[gh] == matrices[g] @ matrices[h]`."""
+        """The matrix of every element, (order, dim, dim), with `matrices[gh] == matrices[g] @ matrices[h]`.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.regular(ej.cyclic(2)).matrices[1].tolist()
+            [[0.0, 1.0], [1.0, 0.0]]
+        """
         return self._assemble(range(self.group.order))
 
     @cached_property
     def generators(self) -> np.ndarray:
-        """(generators, dim, dim)."""
+        """The matrix of each generator, (group.num_generators, dim, dim).
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.regular(ej.dihedral(4)).generators.shape
+            (2, 8, 8)
+        """
         return self._assemble(self.group.generators)
 
     @cached_property
@@ -112,15 +160,35 @@ class Rep:
 
     @property
     def num_blocks(self) -> int:
+        """The number of blocks, which are the sets of features that the group moves among themselves."""
         return sum(part.channels for part in self.parts)
 
     @property
     def only_permutes(self) -> bool:
-        """Whether every element only moves features, so that any pointwise function is equivariant."""
+        """Whether every element only moves features, so that any pointwise function is equivariant.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.Rep.from_generators(ej.cyclic(2), [[[-1]]]).only_permutes
+            False
+        """
         return all(part.block.only_permutes for part in self.parts)
 
     def act(self, g: int, x: Any) -> Any:
-        """Apply element `g` to the last axis of a NumPy or JAX array."""
+        """Transform features by one element.
+
+        Args:
+            g: The element.
+            x: A NumPy or JAX array, (..., dim).
+
+        Returns:
+            The result, (..., dim). Booleans and unsigned integers become floats unless they are only permuted.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.regular(ej.cyclic(2)).act(1, [0.9, 0.1]).tolist()
+            [0.1, 0.9]
+        """
         g = self.group.require_element(g)
         x = as_array(x)
         self.require_features(x.shape)
@@ -142,7 +210,19 @@ class Rep:
         return xp.concatenate(moved, axis=-1)[..., self.feature_order]
 
     def restrict(self, generators: Iterable[int]) -> Rep:
-        """The same action, as a representation of `group.subgroup(generators)`."""
+        """Keep only part of the symmetry.
+
+        Args:
+            generators: The elements that generate the subgroup to keep.
+
+        Returns:
+            The same action on the same features, as a representation of `group.subgroup(generators)`.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.regular(ej.cyclic(4)).restrict([2])
+            Rep(C2: 2 × regular, dim=4)
+        """
         elements = self.group.require_elements(generators) or [0]
         subgroup = self.group.subgroup(elements)
 
@@ -153,7 +233,19 @@ class Rep:
         return _refined((features, restricted(block)) for block, features in self.parts)
 
     def stabilizer(self, x: Any) -> list[int]:
-        """The elements that leave the vector `x` as it is: a subgroup, for `cosets` or `restrict`."""
+        """Find the elements that leave a vector unchanged.
+
+        Args:
+            x: The vector, (dim,).
+
+        Returns:
+            Those elements. They form a subgroup, which `cosets` and `restrict` take.
+
+        Example:
+            >>> import equijax as ej
+            >>> ej.regular(ej.cyclic(4)).stabilizer([1, 0, 1, 0])
+            [0, 2]
+        """
         x = as_numbers(x, 1, f"one vector of {self.dim} features")
         slack = TOLERANCE * np.abs(x).max()
         return [g for g in range(self.group.order) if np.abs(self.act(g, x) - x).max() <= slack]
@@ -214,25 +306,61 @@ class Rep:
 
 
 def trivial(group: Group) -> Rep:
-    """One feature that no element changes."""
+    """Build the representation of one feature that no element changes, such as a value or a reward.
+
+    Args:
+        group: The group.
+
+    Returns:
+        A representation of one feature. `n * trivial(group)` has n of them.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.trivial(ej.cyclic(2)).act(1, [5]).tolist()
+        [5]
+    """
     _require_group(group)
     return Rep([Part(Block(group, np.ones((group.num_generators, 1, 1))), np.zeros((1, 1), np.intp))])
 
 
 @cache
 def regular(group: Group) -> Rep:
-    """One feature per element; g moves feature h to gh. Pointwise activations keep this symmetry."""
+    """Build the usual representation of hidden layers: a feature for each element, where g moves feature h to gh.
+
+    It only permutes, so any pointwise activation keeps the symmetry.
+
+    Args:
+        group: The group.
+
+    Returns:
+        A representation of `group.order` features. `n * regular(group)` is a hidden layer of n channels.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.regular(ej.cyclic(3)).act(1, [1, 2, 3]).tolist()
+        [3, 1, 2]
+    """
     return cosets(group, [])
 
 
 def cosets(group: Group, subgroup: Iterable[int]) -> Rep:
-    """One feature per coset hH of the subgroup H that these elements generate; g moves it to ghH.
+    """Build a narrower relative of `regular`, for the hidden layers of large groups.
 
-    Like `regular` it only permutes, so it suits hidden layers, but it is |H| times narrower.
+    For a subgroup H, it has one feature for each set hH of elements (a coset), and g moves that feature to ghH.
+    Like `regular` it only permutes.
 
-    >>> from equijax import symmetric
-    >>> cosets(symmetric(5), [symmetric(5).generators[0]])
-    Rep(S5: permutation(24), dim=24)
+    Args:
+        group: The group.
+        subgroup: Elements that generate H.
+
+    Returns:
+        A representation of `group.order` / |H| features.
+
+    Example:
+        >>> import equijax as ej
+        >>> s5 = ej.symmetric(5)
+        >>> ej.cosets(s5, [s5.generators[0]])
+        Rep(S5: permutation(24), dim=24)
     """
     _require_group(group)
     first = elements = np.arange(group.order)

@@ -24,7 +24,22 @@ _NEGLIGIBLE_RESIDUAL = 1e-4
 
 
 def symmetrize(w: Any, rep_in: Rep, rep_out: Rep) -> Any:
-    """Project weights (..., rep_out.dim, rep_in.dim) onto the equivariant ones: 1/|G| Σ K_g⁻¹ W L_g."""
+    """Project weights onto the equivariant ones, by the paper's symmetrizer S(W) = 1/|G| Σ K_g⁻¹ W L_g.
+
+    Args:
+        w: A NumPy or JAX array, (..., rep_out.dim, rep_in.dim).
+        rep_in: How the group acts on the input, by matrices L_g.
+        rep_out: How the group acts on the output, by matrices K_g.
+
+    Returns:
+        Weights of the same shape, for which K_g W = W L_g for every element g.
+
+    Example:
+        >>> import equijax as ej
+        >>> swap = ej.regular(ej.cyclic(2))
+        >>> ej.symmetrize([[4, 2], [0, 0]], swap, swap).tolist()
+        [[2.0, 1.0], [1.0, 2.0]]
+    """
     group = common_group(rep_in, rep_out)
     w = as_array(w)
     if w.shape[-2:] != (rep_out.dim, rep_in.dim):
@@ -47,7 +62,7 @@ class Orbits:
 
 
 def written_out(vectors: np.ndarray | Orbits) -> np.ndarray:
-    """(rank, dim out, dim in)."""
+    """A basis between two blocks as an array, (rank, dim out, dim in)."""
     if not isinstance(vectors, Orbits):
         return vectors
     require_size("The basis between two blocks", len(vectors), *vectors.numbers.shape)
