@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import spaces
-from gymnax.environments.classic_control import CartPole
 
 import equijax as ej
 from toys import Toy
@@ -86,13 +85,3 @@ class Recall(ej.Environment):
         state = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, final)
         reward, flags = done * final["side"] * (2 * actions - 1), (done & (not self.cut_off), done & self.cut_off)
         return self.observe(state), state, ej.Outcome(reward, *flags, self.observe(final))
-
-
-class BlindCartPole(CartPole):
-    """CartPole with its velocities hidden."""
-
-    def get_obs(self, state, params=None, key=None):
-        return jnp.array([state.x, state.theta])
-
-    def observe(self, key, state, action, params):
-        return self.get_obs(state)

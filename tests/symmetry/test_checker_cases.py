@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnax.environments import environment
 
+import equijax as ej
 from commands import python
 from equijax.errors import InputError
 from equijax.symmetry.checker.check import Checker
@@ -58,6 +59,12 @@ def test_hidden_state_must_come_with_the_mirrored_observation(brief_play):
     report = FALSE["a cue that is declared unchanged"].check()
     assert report.verdict == "cannot tell" and "fields.side" in str(report)
     assert TRUE["a cue that the state repeats"].check() and TRUE["a hidden wind from any direction"].check()
+
+
+def test_hidden_velocities_pass_though_episodes_differ_in_length():
+    env, params = ej.make_env("CartPole-v1")
+    env.get_obs = lambda state, params=None, key=None: jnp.array([state.x, state.theta])
+    assert ej.check_symmetry(env, params, ej.Symmetry.from_generators([-np.eye(2)], [np.eye(2)[::-1]]))
 
 
 def test_an_angle_that_wraps_does_not_pass_and_gets_advice():

@@ -51,7 +51,7 @@ def lopsided_columns(solver: StateSolver, horizon: int, obs_matrix: Any, moves: 
     searched = [np.ravel(move.columns) for move in moves if not solver.visible[move.columns].all()]
     if not len(columns := np.unique(np.concatenate([columns, *searched]))):
         return columns
-    rows = np.sort(np.unique(played.episode, return_index=True)[1])
+    rows = played.random.permutation(np.unique(played.episode, return_index=True)[1])
     for obs, states in (played.programs.reset(played.fresh_keys(count)), (played.obs[rows], played.states[rows])):
         half = len(obs) // 2
         seen = np.array([obs[:half], (obs_matrix @ obs[-half:].T).T])
