@@ -60,6 +60,13 @@ class ActionMap:
             action = jnp.clip(sample, per_axis(space.low, sample), per_axis(space.high, sample))
         return action.reshape(*sample.shape[:-1], *space.shape)
 
+    def random(self, key: jax.Array) -> jax.Array:
+        """One action, drawn uniformly. An unbounded axis spans 1 to either side of its centre."""
+        space, draws = self.space, jax.random.uniform(key, (self.space.dim,), jnp.float32, -1, 1)
+        if isinstance(space, Box):
+            return ActionMap(space)(per_axis(space.center, draws) + per_axis(space.radius, draws) * draws)
+        return self(self.categorical(draws).mode())
+
     def flatten(self, sample: jax.Array, batch_ndim: int) -> jax.Array:
         """A sample with the one trailing axis that this map takes. A user's network may give it the Box's shape."""
         return sample.reshape(*sample.shape[:batch_ndim], self.space.dim) if isinstance(self.space, Box) else sample

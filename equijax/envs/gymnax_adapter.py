@@ -2,15 +2,17 @@
 
 import inspect
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from equijax.actions import ActionMap
 from equijax.envs.environment import Environment, Outcome
 from equijax.envs.time_limits import may_terminate_at_limit, observation_without_reset, really_terminated, without_limit
 from equijax.errors import InputError
+from equijax.spaces import describe_space
 from equijax.support.pytrees import all_close, bytes_of
 
 _SMALL_STATE_BYTES = 256
@@ -92,14 +94,30 @@ class GymnaxEnvironment(Environment):
         obs, state = self._first
         return self._steps_plainly and bytes_of(state) <= 2 * bytes_of(obs) + _SMALL_STATE_BYTES
 
-    def _wraps_final_observation(self, action: Any) -> bool:
+    @cached_property
+    def _wraps_final_observation(self) -> bool:
         """False for a wrapper that changes the observation, and leaves `info["final_observation"]` as it was."""
         if self._steps_plainly:
             return True
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self.params)):
             return False  # it cannot be tried, and the way round serves every wrapper
-        leaves, structure = jax.tree.flatten(action)
-        return _tried_final_observation(self, structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+        try:
+            actions = ActionMap(describe_space(self.action_space))
+        except InputError:
+            return True  # only the user's own map can make actions for it
+
+        def step(state: Any, key: jax.Array) -> Any:
+            obs, state, _, terminated, truncated, info = self.env.step(key, state, actions.random(key), params)
+            if jax.tree.map(jnp.shape, obs) != jax.tree.map(jnp.shape, info["final_observation"]):
+                return state, False
+            return state, all_close(obs, info["final_observation"]) | terminated | truncated
+
+        def play(key: jax.Array) -> jax.Array:
+            return jax.lax.scan(step, self.env.reset(key, params)[1], jax.random.split(key, 512))[1].all()
+
+        with jax.core.eval_context():  # it is first asked for inside a trace
+            params = without_limit(self.params)
+            return bool(jax.jit(play)(jax.random.key(0)))
 
     def _fresh(self, keys: jax.Array) -> tuple[Any, Any]:
         return jax.vmap(lambda key: tuple(self.env.reset_env(key, self.params)))(keys)
@@ -108,7 +126,7 @@ class GymnaxEnvironment(Environment):
         """A step in which the time limit is never a termination."""
         step = partial(self._step_under, key, state, action, fresh)
         obs, following, outcome = step(self.params)
-        if not self._wraps_final_observation(action):
+        if not self._wraps_final_observation:
             outcome = outcome._replace(final_obs=observation_without_reset(lambda params: step(params)[2], self.params))
         if may_terminate_at_limit(self.env, self.params, key, state, action):
             terminated = really_terminated(lambda params: step(params)[2], self.params, outcome)
@@ -121,7 +139,7 @@ class GymnaxEnvironment(Environment):
             obs, state, reward, terminated, truncated, info = self.env.step(key, state, action, params)
             ended = jnp.logical_or(terminated, truncated).reshape(())
             final_obs = obs
-            if self._wraps_final_observation(action):
+            if self._wraps_final_observation:
                 final_obs = jax.tree.map(partial(jnp.where, ended), info["final_observation"], obs)
         else:
             final_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, params)
@@ -144,22 +162,3 @@ class GymnaxEnvironment(Environment):
         if returned[2].size != 1:
             raise InputError(f"It must give one reward for a step, but gave shape {returned[2].shape}. Sum them.")
         return returned[1]
-
-
-@lru_cache(maxsize=16)
-def _tried_final_observation(adapter: GymnaxEnvironment, action_structure: Any, action_types: Any) -> bool:
-    """Whether it equals the observation, within episodes, over some steps with actions of zero."""
-    env, params = adapter.env, without_limit(adapter.params)
-
-    def step(state: Any, key: jax.Array) -> Any:
-        action = jax.tree.unflatten(action_structure, [jnp.zeros(*own) for own in action_types])
-        obs, state, _, terminated, truncated, info = env.step(key, state, action, params)
-        if jax.tree.map(jnp.shape, obs) != jax.tree.map(jnp.shape, info["final_observation"]):
-            return state, False
-        return state, all_close(obs, info["final_observation"]) | terminated | truncated
-
-    def play(key: jax.Array) -> jax.Array:
-        return jax.lax.scan(step, env.reset(key, params)[1], jax.random.split(key, 64))[1].all()
-
-    with jax.core.eval_context():  # it is first asked for inside a trace
-        return bool(jax.jit(play)(jax.random.key(0)))

@@ -71,7 +71,7 @@ def test_noise_drawn_ahead_gives_the_distribution():
         np.testing.assert_allclose([(samples == value).mean() for value in values], [0.2, 0.8], atol=0.01)
 
 
-@pytest.mark.parametrize("change", [lambda obs: obs + 0.5, lambda obs: obs[::2]])
+@pytest.mark.parametrize("change", [lambda obs: obs + 0.5, lambda obs: obs[::2], lambda obs: obs.at[3].apply(abs)])
 def test_a_wrapper_need_not_change_the_final_observation_too(change):
     class Changed(GymnaxWrapper):
         def reset(self, key, params):
