@@ -26,6 +26,7 @@ BLAMED = {
     "a wall that is met exactly": (FALSE["a fee for resting against the right wall"], "reward"),
     "a bump under noise": (FALSE["a narrow bump under noise"], "feature 1"),
     "a drift in kelvin": (FALSE["a slow drift far from zero"], "feature 2"),
+    "a hidden tally": (FALSE["a hidden tally of steps on the right"], "reward"),
     "a grid": (FALSE["a grid with one blocked cell"], "pixel (1, 3, 0)"),
 }
 PASSING = {

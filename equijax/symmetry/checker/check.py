@@ -19,7 +19,7 @@ from equijax.errors import InputError
 from equijax.spaces import by_key
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.checker.comparison import Comparison, Disagreement, Pairs
-from equijax.symmetry.checker.hidden import hidden_moves, lopsided_columns
+from equijax.symmetry.checker.hidden import hidden_moves, lopsided_columns, lopsided_episodes
 from equijax.symmetry.checker.mirroring import Images, mirror_images
 from equijax.symmetry.checker.moves import moved
 from equijax.symmetry.checker.report import Coverage, Finding, Report, listed
@@ -157,6 +157,10 @@ class Checker:
                 f"state. To check the steps alone: {_REMEDY}"
             )
             return dataclasses.replace(finding, verdict="cannot tell", reason=reason)
+        if found.hidden.any() and finding.verdict != "fail" and (seen := lopsided_episodes(self._played, *generator)):
+            names = _names(np.flatnonzero(seen[1]), self.programs.features)
+            reason = f"episodes start symmetrically, but after {seen[0]} steps they are lopsided in {listed(names)}"
+            return Finding(number, "fail", reason, tuple(names), compared=finding.compared)
         if images.missing <= _MOST_MISSING:
             return finding
         if finding.verdict != "fail":

@@ -3,18 +3,21 @@
 Steps may agree for every hidden value, and still look lopsided to a policy, because some values come more often.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from equijax.spaces import ACTION_MASK
 from equijax.symmetry.checker.comparison import Comparison, Pairs
 from equijax.symmetry.checker.moves import Move, choices_for, moved, searched_moves
 from equijax.symmetry.checker.solver import StateSolver
 from equijax.symmetry.checker.two_sample import SIGNIFICANT, evidence_by_row
-from equijax.symmetry.play.transitions import scale_of
+from equijax.symmetry.play.transitions import Transitions, scale_of
 
+_HORIZONS = (2, 8, 32, 128)
 _RESETS = 2**14
 _MAX_PROBES = 32
 _MAX_PAIRS = 128
@@ -68,6 +71,32 @@ def lopsided_columns(solver: StateSolver, horizon: int, obs_matrix: Any, moves: 
         if not (even.all() and jointly_even):
             break
     return columns[:0]
+
+
+def lopsided_episodes(played: Transitions, obs_matrix: Any, action_matrix: Any) -> tuple[int, np.ndarray] | None:
+    """Watch episodes from outside, as a policy does: hold an action from the start, and elsewhere its mirror image.
+
+    If the first observations are symmetric, all later outcomes must be, however the hidden state moves. Returns the
+    steps after which some are not, and which ones.
+    """
+    programs = played.programs
+    count = int(np.clip(programs.affordable_rows // 64, 64, 2048))
+    first, second = np.split(programs.reset(played.fresh_keys(16 * count))[0], 2)
+    starts = np.array([(obs_matrix @ first.T).T, second])
+    if (
+        ACTION_MASK in programs.spec.features()
+        or _differ(np.append(starts, _projected(starts, played.random), 2)).any()
+    ):
+        return None
+    for horizon, action in itertools.product(_HORIZONS, played.actions[:4]):
+        sides = []
+        for own in (action, action_matrix @ action):
+            states = programs.reset(played.fresh_keys(count))[1]
+            sides.append(programs.step(states, np.tile(own, (count, 1)), played.fresh_keys(count), horizon))
+        sides[0][:, :-2] = (obs_matrix @ sides[0][:, :-2].T).T
+        if (differing := _differ(np.array(sides))).any():
+            return horizon, differing
+    return None
 
 
 def _influential(solver: StateSolver, horizon: int, columns: np.ndarray) -> np.ndarray:
