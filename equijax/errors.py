@@ -7,11 +7,27 @@ from numbers import Integral, Real
 
 
 class InputError(ValueError):
-    """Input that equijax cannot use. The message names the cause and the remedy."""
+    """Input that equijax cannot use. The message names the cause and the remedy.
+
+    Example:
+        >>> import equijax as ej
+        >>> ej.cyclic(0)
+        Traceback (most recent call last):
+        equijax.errors.InputError: The order of a cyclic group must be a whole number of at least 1, got 0.
+    """
 
 
 class RunError(RuntimeError):
-    """A run that cannot go on, though its input was valid. The message names the cause and the remedy."""
+    """A run that cannot go on, though its input was valid. The message names the cause and the remedy.
+
+    Example:
+        >>> import equijax as ej
+        >>> def train_or_explain(folder):
+        ...     try:
+        ...         return ej.train(folder, env="Acrobot-v1", env_params=["available_torque=[0,1,2]"])
+        ...     except ej.RunError as error:  # here, because the symmetry fails its check
+        ...         print(error)
+    """
 
 
 class CannotTellError(RunError):

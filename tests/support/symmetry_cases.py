@@ -125,6 +125,7 @@ TRUE = {
     "random ends and jackpots": puck(
         ends=lambda s: chance(s, 0.01 * abs(s.x)), bonus=lambda s: 100.0 * (noise(s) * jnp.sign(s.x) > 3)
     ),
+    "a rounded observation": puck(show=lambda s: jnp.round(20 * jnp.array([s.x, s.v, abs(s.v)])) / 20),
     "a squashed observation": puck(show=lambda s: [jnp.tanh(s.x / 5), s.v**3 + s.v, abs(s.v)]),
     "a hidden mass": puck(push=lambda s: s.action[0] / s.mass, more=lambda key: {"mass": 1 + random.uniform(key)}),
     "a hidden goal on either side": puck(

@@ -32,7 +32,14 @@ BLAMED = {
 PASSING = {
     "goals at both ends": corridor(at_either_end),
     "a clipped observation": puck(show=lambda s: [jnp.clip(s.x, -1, 1), s.v, abs(s.v)]),
-    **{name: TRUE[name] for name in ("a shown clock, and a prize at the last step", "a plane with a hidden velocity")},
+    **{
+        name: TRUE[name]
+        for name in (
+            "a rounded observation",
+            "a shown clock, and a prize at the last step",
+            "a plane with a hidden velocity",
+        )
+    },
 }
 
 
@@ -60,6 +67,11 @@ def test_hidden_state_must_come_with_the_mirrored_observation(brief_play):
     report = FALSE["a cue that is declared unchanged"].check()
     assert report.verdict == "cannot tell" and "fields.side" in str(report)
     assert TRUE["a cue that the state repeats"].check() and TRUE["a hidden wind from any direction"].check()
+
+
+def test_a_true_symmetry_does_not_fail_on_images_that_are_right_only_to_a_rounded_observation(monkeypatch, brief_play):
+    monkeypatch.setattr("equijax.symmetry.checker.mirroring._visible_moves", lambda *_: [])
+    assert TRUE["a rounded observation"].check().verdict == "cannot tell"
 
 
 def test_hidden_velocities_pass_though_episodes_differ_in_length():

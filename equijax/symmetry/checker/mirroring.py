@@ -63,7 +63,10 @@ def _visible_moves(solver: StateSolver, obs_matrix: Any, targets: np.ndarray, le
         moves = fitted_moves(sources[rows], images[rows], columns, played.state_scale)
         starts.append(moves)
         if len(rows) > len(floats := columns[played.layout.is_float[columns]]) > 1:
-            starts.append([*moves, fitted_matrix(sources[rows], images[rows], floats)])
+            turned = [*moves, fitted_matrix(sources[rows], images[rows], floats)]
+            # A rough fit can pass a coarse observation, and would then disagree in every step.
+            if (np.abs(moved(sources[rows], turned) - images[rows]) < 1e-3 * played.state_scale)[:, floats].all():
+                starts.append(turned)
 
     count = int(np.clip(affordable // 64, 4, 32))
     sources, wanted = played.states[:count], targets[:count]
@@ -78,5 +81,10 @@ def _visible_moves(solver: StateSolver, obs_matrix: Any, targets: np.ndarray, le
         order, signs = (obs_matrix @ np.array([np.arange(1, len(solver.scale) + 1), np.ones(len(solver.scale))]).T).T
         copies = (field.ravel() for field in played.layout.fields if field.size == len(order))
         choices = [[Move(own, own[np.abs(order).astype(int) - 1], signs)] for own in copies] + choices
-    moves = starts[errors(np.stack([moved(sources, start) for start in starts])).argmin()]
-    return moves + searched_moves(sources, moved(sources, moves), choices, errors, 8 * affordable // count)
+    found: list[list[Move]] = []
+    best = errors(np.stack([moved(sources, start) for start in starts])).argmin()
+    for start in (starts[best], []) if best else ([],):  # a fit that is half right can lead the search astray
+        found.append(start + searched_moves(sources, moved(sources, start), choices, errors, 8 * affordable // count))
+        if not errors(moved(sources, found[-1])[None]):
+            break
+    return min(found, key=lambda moves: errors(moved(sources, moves)[None])[0])

@@ -96,8 +96,9 @@ def choices_for(played: Transitions, chosen: np.ndarray, lengths: Sequence[int] 
 
     def copies(column: int, source: int) -> Iterator[Move]:
         yield Move(column, source)
+        if layout.is_float[column]:  # it may be an angle
+            yield from (Move(column, source, sign, np.pi) for sign in (1, -1))
         ends = [0, low[column] + high[source], *(length - 1 for length in lengths)]
-        ends += [np.pi] if layout.is_float[column] else []
         yield from (Move(column, source, -1, end) for end in dict.fromkeys(ends))
 
     choices = [list(_array_moves(field)) for field in arrays]

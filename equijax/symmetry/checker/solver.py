@@ -11,6 +11,7 @@ from equijax.symmetry.play.transitions import Transitions, scale_of
 _MATCH = 3e-5
 """How near, relative to a feature's deviation, an observation must be to count as the one that was sought."""
 _ITERATIONS = 20
+_HALVINGS = 14
 _MAX_UNKNOWNS = 128
 _MAX_PROBES = 256
 _NEIGHBOURS = 2048
@@ -115,7 +116,36 @@ class StateSolver:
             (met, (visited >= 0) & (random.random(len(states)) < 0.5)),
         ):
             result = np.where((usable & self.shows(variant, obs))[:, None], variant, result)
+        return self._within_coarse_cells(result, obs)
+
+    def _within_coarse_cells(self, states: np.ndarray, obs: np.ndarray) -> np.ndarray:
+        """Move the numbers that show only coarsely, about as far in a random direction as the observation allows."""
+        if not self._coarse.any():
+            return states
+        chosen = self._coarse & (self.random.random(states.shape) < self.random.choice([0.3, 1], (len(states), 1)))
+        change = chosen * self.played.state_scale * self.random.uniform(-1, 1, states.shape)
+        result, rows = states.copy(), np.arange(len(states))
+        for halvings in range(_HALVINGS):
+            trial = states[rows] + change[rows] / 2**halvings
+            kept = self.shows(trial, obs[rows])
+            result[rows[kept]] = trial[kept]
+            if not len(rows := rows[~kept]):
+                break
         return result
+
+    @cached_property
+    def _coarse(self) -> np.ndarray:
+        """The visible floats that, in most states, can change a little with no effect on the observation."""
+        coarse, columns = np.zeros(self.layout.size, bool), np.flatnonzero(self.visible & self.layout.is_float)
+        states = self.played.states[:16]
+        if self.obstacle or len(columns) > _MAX_UNKNOWNS:
+            return coarse
+        seen = self.observe(states)
+        for column in columns:
+            nudged = states.copy()
+            nudged[:, column] += self.played.state_scale[column] / 2 ** (_HALVINGS - 1)
+            coarse[column] = (self.observe(nudged) == seen).all(axis=1).mean() > 0.5
+        return coarse
 
     @cached_property
     def _visited_obs(self) -> RowIndex:
