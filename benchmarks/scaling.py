@@ -47,7 +47,7 @@ def main() -> None:
 
 def overhead(folder: Path) -> None:
     """The share of a one-minute run that is neither compilation, training nor evaluation."""
-    from equijax.cli.common import start_jax
+    from equijax.cli.startup import start_jax
 
     start_jax()
 
@@ -68,9 +68,9 @@ def overhead(folder: Path) -> None:
         setattr(owner, name, wrapper)
 
     for name in ("advanced", "evaluated", "save"):
-        timed(checkpointing._Supervisor, name)
+        timed(checkpointing.ProgressRecorder, name)
     timed(loop.Run, "result")
-    timed(training, "write_finished")
+    timed(training, "_write_finished")
     started = time.perf_counter()
     training.train(folder / "minute", seeds=64, steps=262_144, checkpoint_seconds=10)
     seconds = time.perf_counter() - started

@@ -17,7 +17,8 @@ def main() -> None:
     import jax
     import numpy as np
 
-    from equijax.runs.checkpoints import numbered, read
+    from equijax.runs.checkpoints import read
+    from equijax.runs.layout import numbered
 
     chance, during_saves, stages = random.Random(0), 0, set()
     with tempfile.TemporaryDirectory() as root:

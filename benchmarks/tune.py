@@ -54,12 +54,12 @@ def make_trial(config: TrainConfig, search: dict):
 
         return jax.lax.scan(period, ppo.init(jax.random.key(seed)), updates)[1]
 
-    run = experiment.fleet(CPU_GROUP * jax.local_device_count()).jit(returns)
+    run = experiment.sharding(CPU_GROUP * jax.local_device_count()).jit(returns)
 
     def trial(rates: dict, seeds: np.ndarray) -> np.ndarray:
-        fleet = experiment.fleet(len(seeds))
-        return fleet.gather(
-            [run(wave, (Hyperparameters(*np.float32(config.rates(rates))),)) for wave in fleet.scatter(seeds)]
+        sharding = experiment.sharding(len(seeds))
+        return sharding.gather(
+            [run(chunk, (Hyperparameters(*np.float32(config.rates(rates))),)) for chunk in sharding.scatter(seeds)]
         )
 
     return trial

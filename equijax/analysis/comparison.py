@@ -1,6 +1,5 @@
 """Comparing run folders by their learning curves. Imports no JAX."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,23 +9,25 @@ from rich.table import Table
 
 from equijax.analysis.plots import comparison_picture
 from equijax.analysis.statistics import CONFIDENCE, interquartile_mean, lowest, steps_to, worst_where_failed
-from equijax.errors import InputError
 from equijax.runs.env_record import differences
-from equijax.runs.folders import format_version, hint_for_sweep, read_json
+from equijax.runs.run_folder import RunFolder
+from equijax.runs.tables import read_evaluations
 from equijax.support.console import plain_console, print_whole
 from equijax.support.files import require_free, write_picture
 from equijax.support.toml_files import read_toml
 
 THRESHOLDS = {"CartPole-v1": 475.0, "Acrobot-v1": -100.0, "Pendulum-v1": -200.0, "PredatorPrey-v0": 0.0}
-"""The customary ones, which hold for the environments' default parameters."""
+"""The returns at which these environments are customarily called solved, under their default parameters."""
 
 
 class Curve(NamedTuple):
+    """One run's evaluations."""
+
     name: str
     env: str
     steps: np.ndarray
     seconds: np.ndarray
-    """Of training, for all seeds together."""
+    """(evaluations,): the time spent on training all seeds until each."""
     returns: np.ndarray
     """(seeds, evaluations)."""
 
@@ -42,7 +43,7 @@ class Task(NamedTuple):
     env: str
     overrides: list[str]
     record: dict[str, Any] | None
-    """The resolved parameters and spaces, which formats 1 and 2 lack."""
+    """The resolved parameters and spaces, if the folder has them."""
     default_params: bool
 
 
@@ -74,10 +75,11 @@ def compare(folders: Sequence[Path], threshold: float | None, picture: Path) -> 
 
 
 def _read_task(folder: Path) -> Task:
-    config = read_toml(folder / "config.toml")
-    saved = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+    run = RunFolder(folder)
+    config, saved = read_toml(run.config_file), run.task()
     overrides = config.get("env_params", [])
-    return Task(str(config.get("env")), overrides, saved.get("environment"), saved.get("default_params", not overrides))
+    default_params = not overrides if saved.default_params is None else saved.default_params
+    return Task(str(config.get("env")), overrides, saved.environment, default_params)
 
 
 def _differing_tasks(folders: Sequence[Path], tasks: list[Task]) -> list[str]:
@@ -97,29 +99,7 @@ def _differing_tasks(folders: Sequence[Path], tasks: list[Task]) -> list[str]:
 
 def read_curve(folder: Path) -> Curve:
     """An unfinished run gives the evaluations that it has written whole."""
-    if not (folder / "timing.csv").is_file():
-        raise InputError(f"{folder} holds no run with an evaluation: it has no timing.csv. {hint_for_sweep(folder)}")
-    format_version(folder)
-    finished = (folder / "summary.json").exists()
-    steps, seconds = _read_columns(folder / "timing.csv", ["step", "train_seconds"], finished)
-    seeds, at, values = _read_columns(folder / "metrics.csv", ["seed", "step", "eval_return"], finished)
-    known, order = np.isin(at, steps), np.argsort(steps)
-    seeds, at, values, steps, seconds = seeds[known], at[known], values[known], steps[order], seconds[order]
-    expected = np.stack(np.meshgrid(np.unique(seeds), steps, indexing="ij")).reshape(2, -1)
-    rows = np.lexsort((at, seeds))
-    if not len(rows) or not np.array_equal([seeds[rows], at[rows]], expected):
-        raise InputError(f"{folder / 'metrics.csv'} lacks or repeats rows: it needs one for each seed and step.")
-    name, env = str(folder) if finished else f"{folder} (unfinished)", read_toml(folder / "config.toml").get("env")
-    return Curve(name, str(env), steps, seconds, values[rows].reshape(-1, len(steps)))
-
-
-def _read_columns(path: Path, names: list[str], finished: bool) -> np.ndarray:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        rows = csv.DictReader(line for line in lines if finished or line.endswith("\n"))
-        return np.array([[float(row[name]) for name in names] for row in rows]).reshape(-1, len(names)).T
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"Cannot read {path} ({type(error).__name__}: {error}). It must be UTF-8, with commas between "
-            f"numbers in the columns {', '.join(names)}."
-        ) from None
+    run = RunFolder(folder)
+    evaluations = read_evaluations(run)
+    name = str(folder) if run.is_finished else f"{folder} (unfinished)"
+    return Curve(name, str(read_toml(run.config_file).get("env")), *evaluations)

@@ -10,6 +10,8 @@ _RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
+    """A statistic, and the ends of its confidence interval."""
+
     value: float
     low: float
     high: float
@@ -45,12 +47,13 @@ def worst_where_failed(returns: np.ndarray, worst: float) -> np.ndarray:
 
 
 def lowest(*arrays: np.ndarray) -> float:
+    """The lowest finite entry, or NaN if there is none."""
     finite = np.concatenate([array[np.isfinite(array)] for array in arrays])
     return float(finite.min()) if finite.size else np.nan
 
 
 def percentile_text(returns: np.ndarray, percent: float) -> str:
-    """Over the seeds that are finite."""
+    """A percentile of the finite returns, for printing."""
     finite = returns[np.isfinite(returns)]
     return f"{np.percentile(finite, percent):.5g}" if len(finite) else "none"
 

@@ -2,13 +2,13 @@
 
 import argparse
 import contextlib
-import re
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
 from equijax.cli.common import BAD_INPUT, CANNOT_TELL, FAILED, INTERRUPTED
+from equijax.cli.parsing import parse
 from equijax.errors import CannotTellError, InputError, RunError
 from equijax.support.console import tolerant
 from equijax.support.user_code import describe_exception
@@ -22,25 +22,31 @@ COMMANDS = {
     "check": "Check a symmetry against the real environment.",
     "envs": "List the environments, their groups and their tuned presets.",
 }
-_ALIASES = {"--env_id": "--env", "--fcs": "--hidden", "--gain_type": "--init"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     with contextlib.redirect_stdout(tolerant(sys.stdout)), contextlib.redirect_stderr(tolerant(sys.stderr)):
-        return _run([word for word in arguments if word != "--traceback"], "--traceback" in arguments)
+        return _run(_command_in(arguments), arguments[1:])
 
 
-def _run(arguments: Sequence[str], with_traceback: bool) -> int:
+def _command_in(arguments: Sequence[str]) -> str:
     parser = argparse.ArgumentParser(prog="equijax", description="Symmetry in reinforcement learning.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, description in COMMANDS.items():
         commands.add_parser(name, help=description)
-    name = parser.parse_args(arguments[:1]).command
-    flags = [re.sub(r"^--\w+", lambda flag: _ALIASES.get(flag[0], flag[0]), word) for word in arguments[1:]]
+    return parser.parse_args(arguments[:1]).command
+
+
+def _run(name: str, arguments: Sequence[str]) -> int:
+    """Each command is a module with a dataclass `Flags` and a function `run(flags)`."""
+    with_traceback = False
     try:
-        return import_module(f"equijax.cli.{name}").run(flags)
+        command = import_module(f"equijax.cli.{name}")
+        flags = parse(name, command.Flags, arguments)
+        with_traceback = flags.traceback
+        return command.run(flags)
     except Exception as error:
         expected = isinstance(error, InputError | RunError)
         if with_traceback:

@@ -1,10 +1,9 @@
 """equijax check."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from equijax.cli.common import CANNOT_TELL, DONE, FAILED
-from equijax.cli.parsing import CommonFlags, parse
+from equijax.cli.parsing import CommonFlags
 from equijax.cli.startup import start_jax
 from equijax.errors import require_integer
 from equijax.experiments.config import EnvConfig
@@ -21,15 +20,14 @@ class Flags(CommonFlags, EnvConfig):
     """Chooses the states that are compared."""
 
 
-def run(arguments: Sequence[str]) -> int:
-    flags = parse("check", Flags, arguments)
+def run(flags: Flags) -> int:
     require_integer("seed", flags.seed, least=0)
     start_jax()
-    from equijax.envs.gymnax_adapter import as_environment
-    from equijax.envs.registry import make_env
-    from equijax.experiments.checking import caveat_of, check_declared
+    from equijax.experiments.checking import caveat_of, check_declared, declared_symmetry
+    from equijax.experiments.setup import environment_of
 
-    report = check_declared(flags, as_environment(*make_env(flags.env, flags.env_params)), flags.seed)
+    env = environment_of(flags)
+    report = check_declared(flags, declared_symmetry(flags, env, full=True), env, flags.seed)
     print(report)
     if caveat := caveat_of(flags):
         print(caveat)

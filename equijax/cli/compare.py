@@ -1,14 +1,11 @@
 """equijax compare."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import tyro
-
 from equijax.cli.common import DONE
-from equijax.cli.parsing import CommonFlags, parse
+from equijax.cli.parsing import POSITIONAL, CommonFlags
 from equijax.errors import InputError
 from equijax.support.files import expand_home, first_free
 
@@ -17,16 +14,15 @@ from equijax.support.files import expand_home, first_free
 class Flags(CommonFlags):
     """Print steps to a threshold and final returns, with intervals, and draw the curves against steps and seconds."""
 
-    runs: tyro.conf.Positional[tuple[Path, ...]]
+    runs: tuple[Path, ...] = field(metadata=POSITIONAL)
     """Run folders."""
     threshold: float | None = None
-    """If None, the customary one for an environment with its default parameters, or else the lowest final return."""
+    """The return to reach. By default the customary one for the environment, or else the lowest final return."""
     out: Path | None = None
-    """The picture; comparison.png if None. It replaces no file but a picture that equijax drew."""
+    """The picture; by default comparison.png. It replaces no file but a picture that equijax drew."""
 
 
-def run(arguments: Sequence[str]) -> int:
-    flags = parse("compare", Flags, arguments)
+def run(flags: Flags) -> int:
     if not flags.runs:
         raise InputError("Give at least one run folder.")
     if flags.threshold is not None and not math.isfinite(flags.threshold):

@@ -1,15 +1,18 @@
 """equijax envs."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-from equijax.cli import COMMANDS
 from equijax.cli.common import DONE
-from equijax.cli.parsing import CommonFlags, parse
+from equijax.cli.parsing import CommonFlags
 from equijax.experiments.config import tuned_networks
 
 
-def run(arguments: Sequence[str]) -> int:
-    parse("envs", CommonFlags, arguments, description=COMMANDS["envs"])
+@dataclass(frozen=True)
+class Flags(CommonFlags):
+    """List the environments, with their built-in groups and the networks that have a tuned preset."""
+
+
+def run(flags: Flags) -> int:
     import rich.table
 
     from equijax.envs.registry import environment_ids
@@ -17,10 +20,11 @@ def run(arguments: Sequence[str]) -> int:
 
     table = rich.table.Table("environment", "group", "tuned presets", box=None)
     for name in sorted(environment_ids(), key=lambda name: (name not in KNOWN, name)):
-        known = KNOWN.get(name)
-        group = known and (f"{known.used_name} of {known.name}" if known.used_name else known.name)
-        group = f"{group}, approximate" if known and known.caveat else group
-        table.add_row(name, group or "-", ", ".join(tuned_networks(name)) or "-")
+        group = "-"
+        if known := KNOWN.get(name):
+            group = f"{known.used_name} of {known.name}" if known.used_name else known.name
+            group += ", approximate" if known.caveat else ""
+        table.add_row(name, group, ", ".join(tuned_networks(name)) or "-")
     rich.print(table)
     print("Without a group, use --network mlp or cnn, or --symmetry FILE.toml. Without a preset, settings are untuned.")
     return DONE

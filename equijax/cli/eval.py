@@ -1,13 +1,10 @@
 """equijax eval."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import tyro
-
 from equijax.cli.common import DONE
-from equijax.cli.parsing import CommonFlags, parse
+from equijax.cli.parsing import POSITIONAL, CommonFlags
 from equijax.cli.startup import start_jax
 from equijax.errors import InputError, require_integer
 from equijax.support.files import expand_home
@@ -17,22 +14,21 @@ from equijax.support.files import expand_home
 class Flags(CommonFlags):
     """Evaluate a saved policy on fresh episodes, and write a GIF of one."""
 
-    run: tyro.conf.Positional[Path]
+    run: Path = field(metadata=POSITIONAL)
     """The run folder."""
     seed: int | None = None
-    """Whose policy; the run's first seed if None."""
+    """The seed whose policy to play; by default the run's first."""
     episodes: int = 128
-    """How many to average."""
+    """How many episodes to average."""
     greedy: bool = False
     """Take the most likely action, not a sample. Where actions tie, that breaks the symmetry."""
     gif: Path | None = None
-    """Where the GIF goes; into the run folder if None. It replaces no file but a picture that equijax drew."""
+    """Where the GIF goes; by default into the run folder. It replaces no file but a picture that equijax drew."""
     draw: bool = True
-    """Whether to write it."""
+    """Whether to write the GIF."""
 
 
-def run(arguments: Sequence[str]) -> int:
-    flags = parse("eval", Flags, arguments)
+def run(flags: Flags) -> int:
     require_integer("episodes", flags.episodes, most=10**6)
     if flags.gif and flags.gif.suffix.lower() != ".gif":
         raise InputError(f"--gif must end in .gif, got {flags.gif}.")

@@ -1,13 +1,10 @@
 """equijax export."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import tyro
-
 from equijax.cli.common import DONE
-from equijax.cli.parsing import CommonFlags, parse
+from equijax.cli.parsing import POSITIONAL, CommonFlags
 from equijax.cli.startup import start_jax
 
 
@@ -15,16 +12,15 @@ from equijax.cli.startup import start_jax
 class Flags(CommonFlags):
     """Write one seed's policy as ordinary kernels and biases, which NumPy can run without equijax."""
 
-    run: tyro.conf.Positional[Path]
+    run: Path = field(metadata=POSITIONAL)
     """The run folder."""
     out: Path
     """A new file whose name ends in .safetensors."""
     seed: int | None = None
-    """The run's first seed if None."""
+    """The seed whose policy to write; by default the run's first."""
 
 
-def run(arguments: Sequence[str]) -> int:
-    flags = parse("export", Flags, arguments)
+def run(flags: Flags) -> int:
     start_jax()
     from equijax.export.files import export_path, export_weights
     from equijax.runs.loading import load_policy

@@ -1,67 +1,91 @@
-"""From a command's words to its flags."""
+"""The one parser: from a command's words to its dataclass of flags.
 
+Each field of the dataclass is a flag, and the text below the field is its help. A field named `settings` stands for a
+flag for each of a run's settings, and holds those that were given.
+"""
+
+import argparse
+import ast
+import dataclasses
+import difflib
+import inspect
+import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, get_type_hints
 
-import tyro
-
+from equijax.cli.flag import Flag
 from equijax.errors import InputError
-from equijax.experiments.config import parse_integer, require_each_param_once
+from equijax.experiments.config import TrainConfig, resolve
+
+POSITIONAL = {"positional": True}
+"""The metadata of a field that is given without a flag."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommonFlags:
     """The flags of every command."""
 
+    settings_take_alternatives: ClassVar[bool] = False
+
     traceback: bool = False
     """On an error, print Python's traceback before the message."""
 
 
 Flags = TypeVar("Flags", bound=CommonFlags)
-_CONSTRUCTORS = tyro.constructors.ConstructorRegistry()
 
 
-@_CONSTRUCTORS.primitive_rule
-def _integers(info: tyro.constructors.PrimitiveTypeInfo) -> tyro.constructors.PrimitiveConstructorSpec[int] | None:
-    if info.type is not int:
-        return None
-    return tyro.constructors.PrimitiveConstructorSpec(
-        nargs=1,
-        metavar="INT",
-        instance_from_str=lambda words: parse_integer(words[0]),
-        is_instance=lambda value: isinstance(value, int),
-        str_from_instance=lambda value: [str(value)],
-    )
+def parse(command: str, kind: type[Flags], arguments: Sequence[str]) -> Flags:
+    """Parse the words after the command's name. `--help` prints and exits."""
+    own = {flag.name: flag for flag in _flags_of(kind)}
+    settings = _flags_of(TrainConfig, resolve()) if own.pop("settings", None) else []
+    positional = " ".join(name.upper() for name, flag in own.items() if flag.is_positional)
+    usage = f"%(prog)s {positional} [FLAGS]".replace("  ", " ")
+    parser = argparse.ArgumentParser(f"equijax {command}", usage, kind.__doc__, allow_abbrev=False)
+    parser._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.14, -1e3 would count as a flag
+    for flag in own.values():
+        flag.add_to(parser)
+    group = parser.add_argument_group("settings")
+    for flag in settings:
+        flag.add_to(group, kind.settings_take_alternatives)
+
+    parsed, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        known = [flag.spelling for flag in (*own.values(), *settings) if not flag.is_positional]
+        guesses = [f"Did you mean {name}? " for name in difflib.get_close_matches(unknown[0], known, n=1)]
+        raise InputError(f"Unknown argument {unknown[0]}. {''.join(guesses)}See equijax {command} --help.")
+    uses = vars(parsed)
+    values = {name: flag.value(uses[name]) for name, flag in own.items() if uses[name] is not None}
+    if settings:
+        read = Flag.alternatives if kind.settings_take_alternatives else Flag.value
+        values["settings"] = {flag.name: read(flag, uses[flag.name]) for flag in settings if uses[flag.name]}
+    return kind(**values)
 
 
-def parse(command: str, kind: type[Flags], arguments: Sequence[str], **options: Any) -> Flags:
-    """`tyro.cli`, but it takes 1e6 for an integer, and never lets one use of a flag replace another."""
-    return tyro.cli(
-        kind, args=_without_repeats(arguments), prog=f"equijax {command}", registry=_CONSTRUCTORS, **options
-    )
+def _flags_of(kind: Any, defaults: object = None) -> list[Flag]:
+    """A flag for each field of a dataclass. The help shows the values in `defaults`, or else the fields' own."""
+    hints, helps = get_type_hints(kind), _texts_below_fields(kind)
+    return [
+        Flag(
+            field.name,
+            hints[field.name],
+            getattr(defaults, field.name, field.default),
+            helps.get(field.name, ""),
+            is_positional=field.metadata == POSITIONAL,
+        )
+        for field in dataclasses.fields(kind)
+    ]
 
 
-def flag_name(word: str) -> str:
-    """The field that a word such as `--no-normalize-obs` or `--lr=0.1` sets."""
-    return word[2:].split("=")[0].replace("-", "_").removeprefix("no_")
-
-
-def _without_repeats(arguments: Sequence[str]) -> list[str]:
-    """The uses of --env-params are joined. Any other flag may be repeated only word for word."""
-    positional: list[str] = []
-    uses: list[list[str]] = []
-    for word in arguments:
-        if word.startswith("--"):
-            uses.append([word])
-        else:
-            (uses[-1] if uses else positional).append(word)
-    kept: dict[str, list[str]] = {}
-    for use in uses:
-        name = flag_name(use[0])
-        if name == "env_params":
-            kept.setdefault(name, ["--env-params"]).extend([*use[0].split("=", 1)[1:], *use[1:]])
-            require_each_param_once(kept[name][1:])
-        elif kept.setdefault(name, use) != use:
-            raise InputError(f"One flag is given twice: {' '.join(kept[name])}, and {' '.join(use)}. Remove one.")
-    return [*positional, *(word for use in kept.values() for word in use)]
+def _texts_below_fields(kind: type) -> dict[str, str]:
+    """Python does not keep these docstrings, so they are read from the source."""
+    texts = {}
+    for owner in kind.__mro__[:-1]:
+        module = ast.parse(Path(inspect.getfile(owner)).read_bytes())
+        body = next(node.body for node in module.body if isinstance(node, ast.ClassDef) and node.name == owner.__name__)
+        for field, below in itertools.pairwise(body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                texts[ast.unparse(field.target)] = ast.literal_eval(below.value)
+    return texts

@@ -1,1 +1,1 @@
-"""Configuring a run, training its seeds on all devices, and its run folder."""
+"""Settings and presets, building a run from them, and the jobs that use it: train, sweep and eval."""

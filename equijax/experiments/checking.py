@@ -19,15 +19,14 @@ from equijax.symmetry.symmetry_file import read_symmetry
 
 
 def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -> Symmetry | None:
-    """The one in the user's file, or else ours, or else None."""
+    """The symmetry in the user's file, or else the built-in one, which is its whole group only if `full`."""
     if config.symmetry:
         return read_symmetry(config.symmetry, env, None)
     return symmetry_of(config.env, full=full) if config.env in KNOWN else None
 
 
-def check_declared(config: EnvConfig, env: Environment, seed: int = 0, full: bool = True) -> Report:
-    """Of a built-in symmetry, check the whole group if `full`, and otherwise the subgroup that is trained with."""
-    symmetry = declared_symmetry(config, env, full)
+def check_declared(config: EnvConfig, symmetry: Symmetry | None, env: Environment, seed: int = 0) -> Report:
+    """Check what `declared_symmetry` gave, with the user's state map or else the built-in one."""
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
     state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)
@@ -71,7 +70,7 @@ def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Enviro
         )
     if verdict := verdict_without_check(config, env):
         return verdict
-    report = check_declared(config, env, full=False)
+    report = check_declared(config, symmetry, env)
     subject = f"{config.env} with {' '.join(config.env_params)}" if config.env_params else "The environment"
     if report.verdict == "fail":
         remedy = "Correct the file" if config.symmetry else "Train a plain network, such as --network mlp"

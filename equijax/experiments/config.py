@@ -4,11 +4,12 @@ import dataclasses
 import json
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Any, Literal, Self, get_args, get_type_hints
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.policies.config import Copies, NetworkConfig
@@ -24,12 +25,38 @@ OPERATIONAL = ("checkpoint_seconds", "chunk_seeds")
 _PRESETS = resources.files(__package__) / "presets"
 
 
+class SymmetryFile(str):
+    """The path of a symmetry file, which keeps the file's content once it has been read.
+
+    The preset, the run's record and the run folder's copy then all see one content, however often it is asked for.
+    """
+
+    @classmethod
+    def at(cls, path: str) -> Self:
+        return path if isinstance(path, cls) else cls(path)
+
+    @cached_property
+    def tables(self) -> dict[str, Any]:
+        return read_toml(expand_home(self))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has generators, and none of them says how pixels move."""
+        generators = self.tables.get("generator")
+        return isinstance(generators, list) and not any(map(_moves_pixels, generators))
+
+
+def _moves_pixels(table: object) -> bool:
+    """For a dict observation, `obs_plane` stands in the table of one of its keys."""
+    return isinstance(table, dict) and ("obs_plane" in table or any(map(_moves_pixels, table.values())))
+
+
 @dataclass(frozen=True, kw_only=True)
 class EnvConfig:
     """An environment and its symmetry."""
 
     env: str = "CartPole-v1"
-    """A gymnax id, or module:factory for a function that returns (env, params)."""
+    """A gymnax id, or module:factory for a function that returns (env, params) or an ej.Environment."""
     env_params: tuple[str, ...] = ()
     """Overrides of the environment's parameters, each as name=value."""
     symmetry: str = ""
@@ -37,9 +64,15 @@ class EnvConfig:
     state_map: str = ""
     """module:function, a map (generator's number, state) -> state for checking hidden or integer state."""
 
+    @property
+    def symmetry_file(self) -> SymmetryFile:
+        return SymmetryFile.at(self.symmetry)
+
 
 @dataclass(frozen=True, kw_only=True)
-class _Task(EnvConfig):
+class RunConfig(EnvConfig):
+    """The settings of a run that belong to neither its network nor PPO."""
+
     approximate: bool = False
     """Train on the symmetry without checking it first. The run folder records that."""
     augment: Augment = "off"
@@ -55,7 +88,7 @@ class _Task(EnvConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainConfig(PPOConfig, NetworkConfig, _Task):
+class TrainConfig(PPOConfig, NetworkConfig, RunConfig):
     """Every setting of a run. `resolve` fills them in from the environment's preset."""
 
     def __post_init__(self) -> None:
@@ -89,18 +122,27 @@ def resolve(**settings: Any) -> TrainConfig:
     settings = {name: _plain(value) for name, value in settings.items()}
     settings |= {name: _whole(value) for name, value in settings.items() if name in INTEGER_SETTINGS}
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
-    tuned = preset(str(env), str(network), _declares_flat_symmetry(settings.get("symmetry")))
+    is_flat = False
+    if isinstance(path := settings.get("symmetry"), str) and path:
+        settings["symmetry"] = SymmetryFile.at(path)
+        is_flat = settings["symmetry"].is_flat
+    tuned = preset(str(env), str(network), is_flat)
     # The preset's convolutions reach only as far as the layers that the user asks for.
     for name, bound in (("kernels", "hidden"), ("strides", "kernels")):
         if name in tuned and isinstance(layers := (tuned | settings).get(bound), list | tuple):
             tuned[name] = tuned[name][: len(layers)]
-    if settings.get("algorithm") == "a2c" and any(settings.get(name, 1) != 1 for name in ("epochs", "minibatches")):
+    if any(settings.get(name, value) != value for name, value in fixed_by_algorithm(settings).items()):
         raise InputError("a2c takes one gradient step on each rollout. Set epochs and minibatches to 1, or use ppo.")
     merged: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (tuned | settings).items()}
     config = TrainConfig(**merged)
     if "kernels" in tuned:  # a file cannot say None, and without the key it would mean the preset's
         config = dataclasses.replace(config, kernels=tuple(size for _, size, _ in config.convolutions))
     return config
+
+
+def fixed_by_algorithm(settings: Mapping[str, Any]) -> dict[str, int]:
+    """The values that the algorithm in these settings leaves no choice about."""
+    return {"epochs": 1, "minibatches": 1} if settings.get("algorithm") == "a2c" else {}
 
 
 def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any]:
@@ -112,14 +154,6 @@ def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
     alike = (tables.get("mlp") or tables.get("cnn")) if network in ("averaged", "cnn") else tables.get("equivariant")
     return {name: value for name, value in tables.items() if name in SETTINGS} | (tables.get(network) or alike or {})
-
-
-def _declares_flat_symmetry(path: object) -> bool:
-    """Whether this names a symmetry file that does not say how pixels move."""
-    if not (path and isinstance(path, str)):
-        return False
-    tables = read_toml(expand_home(path)).get("generator")
-    return isinstance(tables, list) and not any(isinstance(table, dict) and "obs_plane" in table for table in tables)
 
 
 def tuned_networks(env: str) -> list[str]:
@@ -154,23 +188,11 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def parse_integer(text: str) -> int:
-    """A whole number as it is typed on a command line, where 1e6 is one too."""
+    """A whole number as it is typed on a command line, where 1e6 is one too. Anything else raises `ValueError`."""
     number = _whole(float(text))
     if not isinstance(number, int) or _with_thousands_point(text):
-        raise ValueError(f"expected a whole number such as 100000 or 1e5, got {text}")
+        raise ValueError(text)
     return number
-
-
-def require_each_param_once(overrides: Iterable[str]) -> None:
-    """Refuse `name=value` texts of which a later one would replace an earlier one."""
-    seen: dict[str, str] = {}
-    for override in overrides:
-        name = override.partition("=")[0].strip()
-        if seen.setdefault(name, override) != override:
-            raise InputError(
-                f"--env-params gives both {seen[name]} and {override}. Remove one. To try both, "
-                "give equijax sweep one --env-params for each."
-            )
 
 
 def _whole(value: Any) -> Any:
@@ -189,8 +211,11 @@ def _with_thousands_point(value: Any) -> str | None:
 
 def _plain(value: Any) -> Any:
     """Paths and NumPy's numbers as what a TOML file can hold."""
-    return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Path):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _beside(file: Path, name: object) -> object:
+    """A path in a config file starts from that file's folder."""
     return str(file.parent / expand_home(name)) if name and isinstance(name, str) else name

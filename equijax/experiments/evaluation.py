@@ -9,20 +9,19 @@ import numpy as np
 from flax.core import unfreeze
 
 from equijax.envs.animation import Episode, gif_of
-from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
-from equijax.envs.registry import make_env
 from equijax.errors import InputError
+from equijax.experiments.identity import saved_config
+from equijax.experiments.setup import environment_of
 from equijax.ppo.evaluation import CUT_NOTICE, play_episodes
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Collector
-from equijax.runs.env_record import require_same_env
-from equijax.runs.folders import read_json, run_record
+from equijax.runs.env_record import record_of_env, require_same_env
 from equijax.runs.loading import load_policy
 from equijax.runs.network_record import space_from_record
-from equijax.runs.settings import saved_config
+from equijax.runs.run_folder import RunFolder
 from equijax.spaces import describe_space
-from equijax.support.files import first_free, require_free, write_picture
+from equijax.support.files import require_free, write_picture
 
 _EPISODES_AT_ONCE = 256
 _MOST_RECORDED_STEPS = 1000
@@ -32,17 +31,19 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     """Print the returns of fresh episodes, and write a GIF of one if the environment can be drawn."""
     if draw and gif:
         require_free(gif)
-    config, policy = saved_config(folder), load_policy(folder, seed)
+    run = RunFolder(folder)
+    config, policy = saved_config(run), load_policy(folder, seed)
     seed = config.seed if seed is None else seed
-    env = as_environment(*make_env(config.env, config.env_params))
-    require_same_env(folder, run_record(folder).get("environment"), env)
-    # Formats 1 and 2 record only the spaces.
-    trained_space = space_from_record(read_json(folder / "network.json")["action_space"])
+    env = environment_of(config)
+    spec = observation_spec(env)
+    require_same_env(folder, run.task().environment, record_of_env(env, spec))
+    # A folder may have no record of its environment, but the network's spaces must still fit.
+    trained_space = space_from_record(run.network_record()["action_space"])
     if (space := describe_space(env.action_space)) != trained_space:
         raise InputError(f"{config.env} now has the actions {space}, and the policy {trained_space}. Undo the change.")
-    if (shape := observation_spec(env).shape) != unfreeze(policy.obs_shape):
+    if spec.shape != unfreeze(policy.obs_shape):
         raise InputError(
-            f"{config.env} now observes shape {shape}, and the policy {policy.obs_shape}. Undo the change."
+            f"{config.env} now observes shape {spec.shape}, and the policy {policy.obs_shape}. Undo the change."
         )
     collector = Collector(env, Agent(policy.network, policy.actions), greedy)
 
@@ -62,13 +63,13 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
     if content is None:
         print(f"No GIF: gymnax cannot draw {config.env}, and its observations make no picture.")
         return
-    gif = gif or first_free(folder / (f"episode-seed{seed}-greedy.gif" if greedy else f"episode-seed{seed}.gif"))
+    gif = gif or run.episode_file(seed, greedy)
     write_picture(gif, content)
     print(f"Episode: {gif}")
 
 
 def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
-    """One episode, or the start of a very long one."""
+    """Play one episode, or the start of a very long one. The collector carries the policy's memory through it."""
     position, unroll = jax.jit(collector.reset, static_argnums=1)(key, 1), jax.jit(collector.unroll, static_argnums=3)
     obs, states, rewards = [jax.tree.map(lambda x: x[0], position.obs)], [], [0.0]
     for number in range(_MOST_RECORDED_STEPS):

@@ -7,18 +7,20 @@ import jax
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.environment import Environment
 from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
 from equijax.experiments.checking import declared_symmetry
-from equijax.experiments.config import TrainConfig
+from equijax.experiments.config import EnvConfig, TrainConfig
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
 from equijax.runner.programs import require_host_memory
 from equijax.runner.sharding import CPU_GROUP, SeedSharding
+from equijax.runs.env_record import record_of_env
 from equijax.runs.network_record import build_network, record_of_network
 from equijax.spaces import by_key, describe_space
 from equijax.support.pytrees import bytes_of
@@ -26,10 +28,14 @@ from equijax.support.user_code import describe_exception
 
 
 class Experiment(NamedTuple):
+    """All that a run's settings describe, built once."""
+
     config: TrainConfig
     symmetry: Symmetry | None
-    record: dict[str, Any]
-    """What network.json holds."""
+    env_record: dict[str, Any]
+    """The environment's parameters and spaces, as the run folder keeps them."""
+    network_record: dict[str, Any]
+    """What the run folder keeps, so that the network can be built again without its environment."""
     network: nn.Module
     ppo: PPO
 
@@ -37,8 +43,8 @@ class Experiment(NamedTuple):
     def title(self) -> str:
         return f"{self.config.env}, {self.config.network}"
 
-    def fleet(self, seeds: int) -> SeedSharding:
-        """Seeds on the local devices. Convolutions fill a core's cache by themselves, and gain nothing from vmap."""
+    def sharding(self, seeds: int) -> SeedSharding:
+        """How the seeds share the devices. Convolutions fill a core's cache, and so gain nothing from vmap."""
         config, reps = self.config, by_key(self.symmetry.obs).values() if self.symmetry else ()
         images = any(isinstance(rep, ImageRep) for rep in reps)
         convolves = config.network == "cnn" or (images and config.network != "mlp")
@@ -47,10 +53,24 @@ class Experiment(NamedTuple):
         )
 
 
+def environment_of(config: EnvConfig) -> Environment:
+    """The environment that the settings name, with their overrides of its parameters."""
+    try:
+        return as_environment(*make_env(config.env, config.env_params))
+    except InputError:
+        if config.env_params and (made := make_env(config.env))[0] is as_environment(*made):
+            raise InputError(
+                f"{config.env} returns an ej.Environment, which is already built, so --env-params cannot change it. "
+                f"Set {' '.join(config.env_params)} in the factory, or write one factory for each variant."
+            ) from None
+        raise
+
+
 def set_up(config: TrainConfig) -> Experiment:
+    """Build the environment, the symmetry, the network and the trainer. Nothing is compiled yet."""
     if jax.config.values["jax_enable_x64"]:
         raise InputError("equijax trains in 32 bits, but JAX is in 64-bit mode. Unset JAX_ENABLE_X64 for this run.")
-    env = as_environment(*make_env(config.env, config.env_params))
+    env = environment_of(config)
     symmetry, space = declared_symmetry(config, env), describe_space(env.action_space)
     uses = {
         f"--network {config.network}": config.network not in PLAIN_KINDS and not config.has_factory,
@@ -63,8 +83,8 @@ def set_up(config: TrainConfig) -> Experiment:
             f"{flag} needs a symmetry, and none is known for {config.env}. Declare one with --symmetry FILE.toml, "
             "or train a plain network with --network mlp alone, or cnn for images."
         )
-    description = (config, symmetry, space, *observation_spec(env))
-    network = build_network(*description)
+    spec = observation_spec(env)
+    network = build_network(config, symmetry, space, *spec)
     extras: dict[str, Any] = {}
     if symmetry is not None:
         extras["monitors"] = {"symmetry_error": symmetry_error(symmetry, space)}
@@ -74,10 +94,11 @@ def set_up(config: TrainConfig) -> Experiment:
             extras["mirror_loss"] = mirror_loss(symmetry, space)
     ppo = make_ppo(env, None, network, config, **extras)
     if isinstance(network, ActorCritic):  # refuses keys and shapes that do not fit, before the check
-        network.reps_of_inputs(by_key(description[3]))
+        network.reps_of_inputs(by_key(spec.shape))
     if config.has_factory:
         _try_one_update(config.network, ppo)
-    return Experiment(config, symmetry, record_of_network(*description), network, ppo)
+    network_record = record_of_network(config, symmetry, space, *spec)
+    return Experiment(config, symmetry, record_of_env(env, spec), network_record, network, ppo)
 
 
 def _try_one_update(name: str, ppo: PPO) -> None:

@@ -1,106 +1,145 @@
 """A run as the user sees it: from its settings, through a progress bar, to a table and a folder."""
 
-import contextlib
-from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from equijax.analysis.plots import curve_picture
 from equijax.analysis.statistics import percentile_text
-from equijax.errors import InputError
 from equijax.experiments.checking import require_symmetry, verdict_without_check
 from equijax.experiments.checkpointing import train_with_checkpoints
 from equijax.experiments.config import TrainConfig, resolve
+from equijax.experiments.identity import claimed, identity, saved_config
 from equijax.experiments.setup import Experiment, set_up
 from equijax.runner import hosts
 from equijax.runner.result import Result
-from equijax.runs.checkpoints import numbered
-from equijax.runs.env_record import has_default_params, record_of_env, require_same_env
-from equijax.runs.folders import format_version, run_record, write_json
+from equijax.runs.env_record import has_default_params, require_same_env
+from equijax.runs.formats import TaskRecord
 from equijax.runs.network_record import require_same_network
-from equijax.runs.results import LiveTables, write_finished
-from equijax.runs.settings import claimed, first_record, identity, saved_config
+from equijax.runs.run_folder import RunFolder
+from equijax.runs.tables import RunTables
 from equijax.support.console import plain_console
 from equijax.support.files import expand_home
 
+_LIBRARIES = ("equijax", "jax", "jaxlib", "flax", "optax", "distrax", "gymnax", "numpy", "orbax-checkpoint")
+
 
 def train(out: str | Path, **settings: Any) -> Result:
-    """`equijax train --out OUT` as a function. Settings are named like the flags, as in `num_envs=8`.
+    """Train many seeds and write a run folder, as `equijax train --out OUT` does.
 
-    Raises `RunError` if the symmetry fails its check or the check cannot tell, unless `approximate=True`.
+    Args:
+        out: The run folder. It must not hold another run.
+        **settings: Named like the command's flags, as in `num_envs=8`. The others come from the preset.
+
+    Returns:
+        A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
+        (seeds,). Its `states` have one row per seed.
+
+    Raises:
+        InputError: If a setting is wrong, or the folder is taken.
+        RunError: If the symmetry fails its check or the check cannot tell, unless `approximate=True`.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result = train(folder, network="mlp", hidden=(), seeds=1, steps=128)  # doctest: +ELLIPSIS
+        CartPole-v1, mlp: 1 × 128 steps on ...
+        >>> result.metrics["eval_return"].shape
+        (1, 1)
     """
-    folder, config = expand_home(out), resolve(**settings)
-    with holding(folder, config):
-        return train_in(folder, config)
+    return claim_and_train(RunFolder(expand_home(out)), resolve(**settings), is_new=True)
 
 
 def resume(folder: str | Path, **settings: Any) -> Result:
-    """`equijax train --resume FOLDER` as a function. Any settings must be the run's own, or change no result."""
-    folder = expand_home(folder)
-    config = saved_config(folder, **settings)
-    with holding(folder):
-        return train_in(folder, config)
+    """Continue a run from its newest checkpoint, as `equijax train --resume FOLDER` does.
+
+    Args:
+        folder: A run folder. A finished run is left as it is, and gives its result again.
+        **settings: `checkpoint_seconds` and `chunk_seeds` may change. Any other must have the run's own value.
+
+    Returns:
+        The `Result` of the whole run, with the shapes that `train` gives.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     first = train(folder, network="mlp", hidden=(), seeds=1, steps=128)  # doctest: +ELLIPSIS
+        ...     again = resume(folder)
+        CartPole-v1, mlp: ...
+        >>> again.final_returns.tolist() == first.final_returns.tolist()
+        True
+    """
+    run = RunFolder(expand_home(folder))
+    return claim_and_train(run, saved_config(run, **settings), is_new=False)
 
 
-@contextlib.contextmanager
-def holding(folder: Path, new: TrainConfig | None = None) -> Iterator[None]:
-    """The first process takes the folder, and writes a new run's settings to it. The others wait for that."""
-    with contextlib.ExitStack() as stack:
-        with hosts.together():
-            if hosts.is_first():
-                stack.enter_context(claimed(folder, new))
-        yield
+def claim_and_train(folder: RunFolder, config: TrainConfig, is_new: bool, verdict: str | None = None) -> Result:
+    """The first process claims the folder, and then all train in it."""
+    with hosts.entered_by_first(claimed(folder, config, is_new)):
+        return train_in(folder, config, verdict)
 
 
-def train_in(folder: Path, config: TrainConfig, verdict: str | None = None) -> Result:
-    """Start or continue the run in a folder that is held for it. A sweep passes the verdict that it already has."""
+def train_in(folder: RunFolder, config: TrainConfig, verdict: str | None = None) -> Result:
+    """Start or continue the run in a folder that is claimed for it. A sweep passes the verdict that it already has."""
     console = plain_console(quiet=not hosts.is_first())
     seeds = np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
     with hosts.together():
-        finished = (folder / "summary.json").exists()
-        if format_version(folder) == 1 or (finished and not numbered(folder / "checkpoint")):
-            raise InputError(f"The run in {folder} is finished, so there is nothing to resume.")
+        folder.require_resumable()
         experiment = set_up(config)
-        if hosts.is_first():
-            verdict = _admit(folder, experiment, verdict, console)
+    verdict = hosts.on_first(_check_or_compare, folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
-    tables = LiveTables(folder, seeds) if hosts.is_first() else None
-    result = train_with_checkpoints(experiment, seeds, {}, folder / "checkpoint", console, tables)
-    with hosts.together():
-        if hosts.is_first() and not finished:
-            write_finished(folder, experiment, result)
+    result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, RunTables(folder, seeds))
+    hosts.on_first(_write_finished, folder, experiment, result)
     _summarize(result, verdict, console)
-    console.print(f"Run folder: {folder}")
+    console.print(f"Run folder: {folder.path}")
     return result
 
 
-def hold_to_record(folder: Path, record: dict[str, Any], experiment: Experiment) -> str:
-    """Refuse an environment that differs from a run's or a batch's record, and return the verdict in it."""
-    env = experiment.ppo.env
-    require_same_env(folder, record.get("environment"), env)
-    # Format 2 has no verdicts.
-    return record.get("symmetry_verdict") or verdict_without_check(experiment.config, env) or "not recorded"
+def recorded_verdict(folder: Path, task: TaskRecord, experiment: Experiment) -> str:
+    """The symmetry's verdict in a run's or a batch's record. An environment that differs from the record is refused."""
+    require_same_env(folder, task.environment, experiment.env_record)
+    return task.symmetry_verdict or verdict_without_check(experiment.config, experiment.ppo.env) or "not recorded"
 
 
-def _admit(folder: Path, experiment: Experiment, verdict: str | None, console: Console) -> str:
-    """Hold a run to its records, or check a new one's symmetry and write them. Returns the verdict."""
+def _check_or_compare(folder: RunFolder, experiment: Experiment, verdict: str | None, console: Console) -> str:
+    """Check a new run's symmetry and write its records, or compare an older run with them. Returns the verdict."""
     config, env = experiment.config, experiment.ppo.env
-    recorded_verdict = hold_to_record(folder, run_record(folder), experiment)
-    if (folder / "network.json").exists():  # written last, so a run that was killed in its check has none
-        require_same_network(folder / "network.json", experiment.record)
-        return recorded_verdict
+    recorded = recorded_verdict(folder.path, folder.task(), experiment)
+    if folder.is_checked:
+        require_same_network(folder.network_file, experiment.network_record)
+        return recorded
     verdict = verdict or require_symmetry(config, experiment.symmetry, env, console)
-    found = {
-        "symmetry_verdict": verdict,
-        "environment": record_of_env(env),
-        "default_params": not config.env_params or (":" not in config.env and has_default_params(env)),
-    }
-    write_json(folder / "run.json", first_record(config) | found)
-    write_json(folder / "network.json", experiment.record)
+    default_params = not config.env_params or (":" not in config.env and has_default_params(env))
+    task = TaskRecord(verdict, experiment.env_record, default_params)
+    folder.write_checked(identity(config), task, experiment.network_record)
     return verdict
+
+
+def _write_finished(folder: RunFolder, experiment: Experiment, result: Result) -> None:
+    if folder.is_finished:
+        return
+    RunTables(folder, result.seeds).rewrite(result)
+    summary = {
+        "env_steps": int(result.steps[-1]) * len(result.seeds),
+        "compile_seconds": result.compile_seconds,
+        "train_seconds": result.train_seconds[-1],
+        "parameter_count": _parameter_count(result),
+        "seeds": result.seeds.tolist(),
+        "final_returns": [float(value) if np.isfinite(value) else None for value in result.final_returns],
+        "failed_seeds": result.failed_seeds,
+        "versions": {name: metadata.version(name) for name in _LIBRARIES},
+        "devices": [device.device_kind for device in jax.devices()[: len(result.seeds)]],
+    }
+    folder.write_finished(curve_picture(result.steps, result.metrics["eval_return"], experiment.title), summary)
+
+
+def _parameter_count(result: Result) -> int:
+    return sum(leaf[0].size for leaf in jax.tree.leaves(result.states.params))
 
 
 def _summarize(result: Result, verdict: str | None, console: Console) -> None:
@@ -110,7 +149,7 @@ def _summarize(result: Result, verdict: str | None, console: Console) -> None:
     table.add_row("  quartiles", f"{percentile_text(returns, 25)} to {percentile_text(returns, 75)}")
     table.add_row("  worst seed", percentile_text(returns, 0))
     table.add_row("Symmetry", verdict)
-    table.add_row("Parameters", f"{result.parameter_count:,}")
+    table.add_row("Parameters", f"{_parameter_count(result):,}")
     table.add_row("Compilation", f"{result.compile_seconds:.1f} s")
     table.add_row("Training", f"{seconds:.1f} s, {result.steps[-1] * len(returns) / seconds:,.0f} steps/s")
     console.print(table)

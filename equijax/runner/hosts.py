@@ -6,13 +6,15 @@ Alone, a process is the first of one, and these functions cost nothing.
 import contextlib
 import os
 import zlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from equijax.errors import InputError, RunError
+
+Value = TypeVar("Value")
 
 
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
@@ -81,3 +83,17 @@ def together() -> Iterator[None]:
         raise
     if largest(False)[0]:
         raise RunError("Another process of this run failed. Its output says why.")
+
+
+def on_first(function: Callable[..., Value], *arguments: Any) -> Value | None:
+    """Call a function in the first process, while the others wait and get None. Do not call it inside `together`."""
+    with together():
+        return function(*arguments) if is_first() else None
+
+
+@contextlib.contextmanager
+def entered_by_first(context: contextlib.AbstractContextManager[None]) -> Iterator[None]:
+    """Only the first process enters the context, such as a folder's lock. The others wait until it has."""
+    with contextlib.ExitStack() as stack:
+        on_first(stack.enter_context, context)
+        yield

@@ -10,36 +10,44 @@ import jax
 import numpy as np
 
 from equijax.errors import InputError, require_integer
-from equijax.ppo.evaluation import CUT_NOTICE
-from equijax.ppo.training import CUT_EPISODES, PPO
-from equijax.ppo.update import DIAGNOSTICS
 from equijax.runner import hosts
 from equijax.runner.programs import Carried, Programs
 from equijax.runner.result import Result
 from equijax.runner.sharding import SeedSharding
 from equijax.runner.signals import Stopped
+from equijax.runner.trainer import CUT_EPISODES, Trainer, metric_names
 
 _SECONDS_PER_PASS = 2.0
 """All seeds advance about this long between two chances to save or stop. It changes no result."""
 
 
 class Observer:
-    """What a run reports to and asks. This one only warns of cut episodes."""
+    """Follows a run, saves it, and may stop it. This base class only warns of episodes that were cut short.
+
+    With several processes, `started`, `evaluated` and `save` are called in the first alone, so they may write files.
+    """
 
     checkpoint_seconds: float = math.inf
 
+    def started(self, start: Result | None) -> None:
+        """Training begins, or continues from an earlier result."""
+
     def advanced(self, fraction: float) -> None:
-        """That much of the training is done."""
+        """This fraction of all updates is done."""
 
     def evaluated(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None:
-        """Each metric has one entry per seed."""
+        """An evaluation has ended. Each metric has one entry per seed."""
 
     def episodes_cut(self) -> None:
         """An evaluation has met the bound on an episode's length, for the first time."""
-        warnings.warn(CUT_NOTICE, stacklevel=1)
+        warnings.warn(
+            "Some episodes did not end, so evaluation cut them short and counts their rewards so far. "
+            "Check that the environment has a time limit, and that each step counts towards it.",
+            stacklevel=1,
+        )
 
-    def save(self, result: Result) -> None:
-        """A checkpoint is due."""
+    def save(self, result: Result, is_final: bool) -> None:
+        """A checkpoint is due, because its time has come, the run is stopping, or the run has ended."""
 
     def stop_signal(self) -> int:
         """The number of a signal that asks the run to stop, or 0."""
@@ -47,14 +55,27 @@ class Observer:
 
 
 def run_seeds(
-    ppo: PPO, seeds: int | Iterable[int], rates: Mapping[str, Any] | None = None, *, chunk_seeds: int = 0
+    ppo: Trainer, seeds: int | Iterable[int], rates: Mapping[str, Any] | None = None, *, chunk_seeds: int = 0
 ) -> Result:
     """Train seeds on all devices, as the command does. Seed n trains from `jax.random.key(n)`.
 
     Args:
+        ppo: A trainer, as from `make_ppo`.
         seeds: Their number, counting from 0, or the seeds themselves. They may repeat.
-        rates: For any of PPO's rates, one value per seed. They are batched in one compilation.
+        rates: For any of the trainer's hyperparameters, such as `lr`, one value per seed. They share one compilation.
         chunk_seeds: The most seeds that a device runs at once. 0 chooses by the device and its memory.
+
+    Returns:
+        A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
+        (seeds,). Its `states` have one row per seed. Nothing is written to disk.
+
+    Example:
+        >>> import equijax as ej
+        >>> env, params = ej.make_env("CartPole-v1")
+        >>> network = ej.ActorCritic(None, env.action_space(params), kind="mlp", hidden=())
+        >>> ppo = ej.make_ppo(env, params, network, ej.PPOConfig(steps=128))
+        >>> run_seeds(ppo, [0, 0], rates={"lr": [0.001, 0.01]}).metrics["eval_return"].shape
+        (2, 1)
     """
     listed = seeds if isinstance(seeds, Iterable) else range(require_integer("seeds", seeds))
     numbers = np.array([require_integer("Each seed", seed, 0, 2**31) for seed in listed], np.uint32)
@@ -67,8 +88,8 @@ def run_seeds(
             )
         for value in (values.min(), values.max()):
             ppo.config.rates({name: float(value)})
-    fleet = SeedSharding(len(numbers), max_group=require_integer("chunk_seeds", chunk_seeds, least=0))
-    return Run(Programs(ppo, fleet, rates), numbers, rates).finish()
+    sharding = SeedSharding(len(numbers), max_group=require_integer("chunk_seeds", chunk_seeds, least=0))
+    return Run(Programs(ppo, sharding, rates), numbers, rates).finish()
 
 
 class Run:
@@ -77,82 +98,85 @@ class Run:
     def __init__(
         self, programs: Programs, seeds: np.ndarray, rates: Mapping[str, np.ndarray], start: Result | None = None
     ) -> None:
-        self.programs, self.fleet, self.config, self.seeds = programs, programs.fleet, programs.ppo.config, seeds
+        self.programs, self.sharding, self.schedule = programs, programs.sharding, programs.trainer.config
+        self.seeds, self._start = seeds, start
         own_rates, started = {name: np.float32(values) for name, values in rates.items()}, time.perf_counter()
         self.evaluations: list[dict[str, np.ndarray]] = []
         if start is None:
-            rows = self.fleet.scatter((seeds.astype(np.uint32), own_rates))
-            waves = [self.fleet.offload(programs.init(self.fleet.placed(wave), ())) for wave in rows]
-            self.waves = jax.block_until_ready(waves)
+            rows = self.sharding.scatter((seeds.astype(np.uint32), own_rates))
+            chunks = [self.sharding.offload(programs.init(self.sharding.placed(chunk), ())) for chunk in rows]
+            self.chunks = jax.block_until_ready(chunks)
             self.updates, self.seconds, self.train_seconds = 0, time.perf_counter() - started, []
         else:
-            self.waves = self.fleet.scatter(Carried(start.states, own_rates, start.diagnostics))
+            self.chunks = self.sharding.scatter(Carried(start.states, own_rates, start.diagnostics))
             self.updates, self.seconds, self.train_seconds = start.updates, start.seconds, start.train_seconds.tolist()
             self.evaluations = [{name: x[:, n] for name, x in start.metrics.items()} for n in range(len(start.steps))]
         self._stride, self._saved_at, self._cut_reported = 1, time.perf_counter(), False
 
     def finish(self, observer: Observer | None = None) -> Result:
         """Train to the end. If the observer has a stop signal, save and raise `Stopped`."""
-        observer, config = observer or Observer(), self.config
-        for due, (_, episodes) in list(zip(config.eval_updates, config.periods, strict=True))[len(self.evaluations) :]:
+        observer = observer or Observer()
+        hosts.on_first(observer.started, self._start)
+        evaluations = list(zip(self.schedule.eval_updates, self.schedule.periods, strict=True))
+        for due, (_, episodes) in evaluations[len(self.evaluations) :]:
             while self.updates < due:
                 self._advance(min(self._stride, due - self.updates), observer)
             self._evaluate(episodes, observer)
-        return self.result()
+        # Also the last save obeys a signal, so that a sweep does not go on to its next batch.
+        return self._save(observer, is_final=True)
 
     def result(self) -> Result:
-        carried, rows = self.fleet.gather(self.waves), self.evaluations
+        carried, rows = self.sharding.gather(self.chunks), self.evaluations
         return Result(
             seeds=self.seeds,
             states=carried.state,
             diagnostics=carried.diagnostics,
             metrics={name: np.stack([row[name] for row in rows], axis=1) for name in (rows[0] if rows else ())},
-            steps=np.array(self.config.eval_updates[: len(rows)], int) * self.config.batch_size,
+            steps=np.array(self.schedule.eval_updates[: len(rows)], int) * self.schedule.batch_size,
             train_seconds=np.array(self.train_seconds),
+            updates=self.updates,
             seconds=self.seconds,
             compile_seconds=self.programs.compile_seconds,
         )
 
     def _advance(self, updates: int, observer: Observer) -> None:
-        started, waves = time.perf_counter(), self.waves
-        for number in range(len(waves)):
-            waves[number] = self.programs.advance(self.fleet.placed(waves[number]), (np.int32(updates),))
-            waves[number] = self.fleet.offload(waves[number])
-            jax.block_until_ready(waves[max(0, number - 1)])  # one wave stays queued, so that no device idles
-            observer.advanced((self.updates + updates * number / len(waves)) / self.config.updates)
-        jax.block_until_ready(waves[-1])
+        started, chunks = time.perf_counter(), self.chunks
+        for number in range(len(chunks)):
+            chunks[number] = self.programs.advance(self.sharding.placed(chunks[number]), (np.int32(updates),))
+            chunks[number] = self.sharding.offload(chunks[number])
+            jax.block_until_ready(chunks[max(0, number - 1)])  # one chunk stays queued, so that no device idles
+            observer.advanced((self.updates + updates * number / len(chunks)) / self.schedule.updates)
+        jax.block_until_ready(chunks[-1])
         now = time.perf_counter()
         elapsed, unsaved, stop = hosts.largest(now - started, now - self._saved_at, observer.stop_signal())
         self.updates, self.seconds = self.updates + updates, self.seconds + elapsed
         fitting = updates * min(_SECONDS_PER_PASS, observer.checkpoint_seconds) / elapsed
         self._stride = max(1, min(16 * self._stride, int(fitting)))
-        observer.advanced(self.updates / self.config.updates)
+        observer.advanced(self.updates / self.schedule.updates)
         if stop or unsaved >= observer.checkpoint_seconds:
-            self._save(observer, int(stop))
+            self._save(observer)
 
     def _evaluate(self, episodes: int, observer: Observer) -> None:
         outcomes = []
-        for wave in self.waves:
+        for chunk in self.chunks:
             if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
-                outcome = self.programs.evaluate(self.fleet.placed(wave), (np.int32(episodes),))
+                outcome = self.programs.evaluate(self.sharding.placed(chunk), (np.int32(episodes),))
                 outcomes.append(jax.block_until_ready(outcome))
-        if stop := int(hosts.largest(observer.stop_signal())[0]):
-            self._save(observer, stop)
-        metrics = self.fleet.gather(outcomes)
-        if metrics.pop(CUT_EPISODES).any() and not self._cut_reported:
+        if hosts.largest(observer.stop_signal())[0]:
+            self._save(observer)
+        metrics = self.sharding.gather(outcomes)
+        if np.any(metrics.pop(CUT_EPISODES, 0)) and not self._cut_reported:
             self._cut_reported = True
             observer.episodes_cut()
-        self.evaluations.append({name: metrics[name] for name in metric_names(metrics)})
+        self.evaluations.append({name: metrics[name] for name in metric_names(self.programs.trainer, metrics)})
         self.train_seconds.append(self.seconds)
-        observer.evaluated(self.updates * self.config.batch_size, self.evaluations[-1], self.seconds)
+        hosts.on_first(observer.evaluated, self.updates * self.schedule.batch_size, self.evaluations[-1], self.seconds)
 
-    def _save(self, observer: Observer, stop: int) -> None:
-        observer.save(self.result())
+    def _save(self, observer: Observer, is_final: bool = False) -> Result:
+        """Let the observer save, and then raise `Stopped` if any process has had a signal."""
+        result = self.result()
+        hosts.on_first(observer.save, result, is_final)
         self._saved_at = time.perf_counter()
-        if stop:
+        if stop := int(hosts.largest(observer.stop_signal())[0]):
             raise Stopped(stop)
-
-
-def metric_names(names: Iterable[str]) -> list[str]:
-    """In the order of the columns of metrics.csv."""
-    return list(dict.fromkeys(("eval_return", *DIAGNOSTICS, *sorted(names))))
+        return result

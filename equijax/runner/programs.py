@@ -1,4 +1,4 @@
-"""PPO's functions, compiled for a fleet whose waves fit in memory."""
+"""A trainer's functions, compiled for chunks of seeds that fit in memory."""
 
 import math
 import time
@@ -12,15 +12,15 @@ import numpy as np
 import proclimits
 
 from equijax.errors import InputError
-from equijax.ppo.training import PPO
-from equijax.ppo.update import DIAGNOSTICS
 from equijax.runner.sharding import SeedSharding
+from equijax.runner.trainer import Trainer
 from equijax.support.pytrees import bytes_of
 from equijax.support.random_keys import unwrapped, wrapped
 
 _HOST_COPIES = 3
-"""Of all seeds' states, while they are saved: the waves, their concatenation and Orbax's buffers."""
+"""A save holds all seeds' states three times: as the chunks, their concatenation and Orbax's buffers."""
 _USABLE = 0.8
+"""The share of a device's memory that a chunk may fill."""
 
 
 class Carried(NamedTuple):
@@ -28,53 +28,55 @@ class Carried(NamedTuple):
 
     state: Any
     rates: dict[str, Any]
-    """Those that differ between seeds."""
+    """This seed's value of each hyperparameter that differs between seeds."""
     diagnostics: dict[str, Any]
-    """Of its latest update."""
+    """The metrics of this seed's latest update."""
 
 
 class Programs:
-    """`init`, `advance` and `evaluate` on waves. Creating them compiles them, again on smaller waves if need be."""
+    """A trainer's `init`, `advance` and `evaluate`, compiled. If a chunk does not fit, smaller ones are tried."""
 
-    def __init__(self, ppo: PPO, fleet: SeedSharding, rate_names: Iterable[str] = ()) -> None:
-        started, self.ppo = time.perf_counter(), ppo
-        self._rates = dict.fromkeys(rate_names, np.zeros(fleet.seeds, np.float32))
-        while (shortfall := self._compile(fleet)) > 1:
-            if fleet.group == 1:
+    def __init__(self, trainer: Trainer, sharding: SeedSharding, rate_names: Iterable[str] = ()) -> None:
+        started, self.trainer = time.perf_counter(), trainer
+        self._rates = dict.fromkeys(rate_names, np.zeros(sharding.seeds, np.float32))
+        while (shortfall := self._compile(sharding)) > 1:
+            if sharding.group == 1:
                 raise InputError(
-                    f"One seed on each of {fleet} needs more memory than there is. "
+                    f"One seed on each of {sharding} needs more memory than there is. "
                     "Use narrower layers, fewer environments or more minibatches."
                 )
-            fleet = SeedSharding(fleet.seeds, fleet.devices, max_group=max(1, math.floor(fleet.group / shortfall)))
-        self.fleet, self.compile_seconds = fleet, time.perf_counter() - started
+            sharding = SeedSharding(
+                sharding.seeds, sharding.devices, max_group=max(1, math.floor(sharding.group / shortfall))
+            )
+        self.sharding, self.compile_seconds = sharding, time.perf_counter() - started
 
-    def _compile(self, fleet: SeedSharding) -> float:
-        """Returns the memory that a wave needs, as a multiple of what it may use."""
-        ppo, like = self.ppo, {}
+    def _compile(self, sharding: SeedSharding) -> float:
+        """Returns the memory that a chunk needs, as a multiple of what it may use."""
+        trainer, like = self.trainer, {}
 
         def init(row: Any) -> Carried:
             seed, rates = row
-            state = ppo.init(jax.random.key(seed))
+            state = trainer.init(jax.random.key(seed))
             like["state"] = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
-            return Carried(stripped(state), rates, dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
+            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(0)))
 
         def advance(row: Carried, updates: jax.Array) -> Carried:
-            state, diagnostics = ppo.advance(_restored(row.state, like["state"]), updates, row.rates)
+            state, diagnostics = trainer.advance(_restored(row.state, like["state"]), updates, row.rates)
             return Carried(stripped(state), row.rates, diagnostics)
 
         def evaluate(row: Carried, episodes: jax.Array) -> dict[str, jax.Array]:
-            return ppo.evaluate(_restored(row.state, like["state"]), episodes) | row.diagnostics
+            return trainer.evaluate(_restored(row.state, like["state"]), episodes) | row.diagnostics
 
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
         with ThreadPoolExecutor() as pool:
-            rows = fleet.scatter((np.zeros(fleet.seeds, np.uint32), self._rates))[0]
-            first = fleet.jit(init).lower(fleet.placed(rows), ())
-            wave = first.out_info
-            wave_bytes = bytes_of(wave)
-            host_bytes = require_host_memory(wave_bytes * fleet.waves * jax.process_count())
+            rows = sharding.scatter((np.zeros(sharding.seeds, np.uint32), self._rates))[0]
+            first = sharding.jit(init).lower(sharding.placed(rows), ())
+            chunk = first.out_info
+            chunk_bytes = bytes_of(chunk)
+            host_bytes = require_host_memory(chunk_bytes * sharding.chunks * jax.process_count())
             jobs = [pool.submit(first.compile)]
-            for function in (fleet.jit(advance, donate=True), fleet.jit(evaluate)):
-                jobs.append(pool.submit(function.lower(wave, (np.int32(0),)).compile))
+            for function in (sharding.jit(advance, donate=True), sharding.jit(evaluate)):
+                jobs.append(pool.submit(function.lower(chunk, (np.int32(0),)).compile))
         try:
             self.init, self.advance, self.evaluate = (job.result() for job in jobs)
         except jax.errors.JaxRuntimeError as error:
@@ -82,11 +84,11 @@ class Programs:
                 raise
             return 2  # a TPU's compiler refuses what does not fit, so try half the seeds
         scratch = max(job.result().memory_analysis().temp_size_in_bytes for job in jobs)
-        return (scratch + wave_bytes / len(fleet.devices)) / (_USABLE * _device_bytes(fleet, host_bytes))
+        return (scratch + chunk_bytes / len(sharding.devices)) / (_USABLE * _device_bytes(sharding, host_bytes))
 
 
 def stripped(state: Any) -> Any:
-    """Random keys as their data, which NumPy can hold, and no empty arrays, on which XLA and Orbax fail."""
+    """The state as NumPy and Orbax can hold it: random keys become their data, and empty arrays become None."""
     return jax.tree.map(lambda x: unwrapped(x) if x.size else None, state)
 
 
@@ -109,8 +111,8 @@ def require_host_memory(state_bytes: int) -> float:
     return total - state_bytes
 
 
-def _device_bytes(fleet: SeedSharding, host_bytes: float) -> float:
-    if fleet.on_cpu:
-        return host_bytes / len(fleet.devices)
+def _device_bytes(sharding: SeedSharding, host_bytes: float) -> float:
+    if sharding.on_cpu:
+        return host_bytes / len(sharding.devices)
     # Some allocators, such as `platform`, keep no statistics.
-    return (fleet.devices[0].memory_stats() or {}).get("bytes_limit", math.inf)
+    return (sharding.devices[0].memory_stats() or {}).get("bytes_limit", math.inf)

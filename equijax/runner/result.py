@@ -2,41 +2,42 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
+
+from equijax.runner.trainer import EVAL_RETURN
 
 
 class Result(NamedTuple):
-    """Host arrays. Unless it says otherwise, each has one row per seed."""
+    """The states and the evaluations of many seeds, as NumPy arrays.
+
+    Attributes:
+        seeds: (seeds,): their numbers.
+        states: The trainer's states, with one row per seed. Random keys are held as their plain data.
+        diagnostics: Each (seeds,): the metrics of the latest update.
+        metrics: Each (seeds, evaluations): the metrics of every evaluation so far.
+        steps: (evaluations,): the environment steps per seed at each evaluation.
+        train_seconds: (evaluations,): the time spent until each, without compilation, evaluation and checkpoints.
+        updates: How many updates each seed has made.
+        seconds: The time spent on them, which may end between two evaluations.
+        compile_seconds: The time spent on tracing and compiling.
+    """
 
     seeds: np.ndarray
     states: Any
-    """The `TrainState`s, whose random keys are plain data."""
     diagnostics: dict[str, np.ndarray]
-    """Of the latest update."""
     metrics: dict[str, np.ndarray]
-    """Each (seeds, evaluations)."""
     steps: np.ndarray
-    """(evaluations,): steps per seed."""
     train_seconds: np.ndarray
-    """(evaluations,): cumulative, without compilation, evaluation and checkpoints."""
+    updates: int
     seconds: float
-    """Of training up to now, which may be between evaluations."""
     compile_seconds: float
 
     @property
-    def updates(self) -> int:
-        return int(self.states.updates[0])
-
-    @property
     def final_returns(self) -> np.ndarray:
-        return self.metrics["eval_return"][:, -1]
+        """(seeds,): each seed's return at the latest evaluation."""
+        return self.metrics[EVAL_RETURN][:, -1]
 
     @property
     def failed_seeds(self) -> list[int]:
         """The seeds that turned non-finite."""
         return self.seeds[~np.isfinite(self.final_returns)].tolist()
-
-    @property
-    def parameter_count(self) -> int:
-        return sum(leaf[0].size for leaf in jax.tree.leaves(self.states.params))

@@ -36,10 +36,10 @@ def usable_cores() -> int:
 
 
 class SeedSharding:
-    """Splits this process's share of the seeds into waves of equal size, each sharded over its devices.
+    """Splits this process's share of the seeds into chunks of equal size, each sharded over its devices.
 
-    A device vmaps its group of a wave, and one compilation serves every wave. An accelerator takes all its seeds
-    in a single wave, unless `max_group` says otherwise.
+    A device vmaps its group of a chunk, and one compilation serves every chunk. An accelerator takes all its seeds
+    in a single chunk, unless `max_group` says otherwise.
     """
 
     def __init__(
@@ -49,9 +49,9 @@ class SeedSharding:
         self.devices = list(devices or jax.local_devices())[: self.share]
         per_device = math.ceil(self.share / len(self.devices))
         max_group = max_group or (cpu_group if self.on_cpu else per_device)
-        self.waves = math.ceil(per_device / max_group)
-        self.group = math.ceil(per_device / self.waves)
-        self.sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), "seeds"), jax.P("seeds"))
+        self.chunks = math.ceil(per_device / max_group)
+        self.group = math.ceil(per_device / self.chunks)
+        self._layout = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), "seeds"), jax.P("seeds"))
 
     @property
     def on_cpu(self) -> bool:
@@ -67,26 +67,26 @@ class SeedSharding:
         return f"{own} in {'each' if alike else 'one'} of {processes} processes"
 
     def scatter(self, tree: Any) -> list[Any]:
-        """Host arrays with one row per seed, as waves. Copies of seeds fill the last one."""
-        places = np.arange(self.waves * len(self.devices) * self.group).reshape(self.waves, -1)
+        """Host arrays with one row per seed, as chunks. Copies of seeds fill the last one."""
+        places = np.arange(self.chunks * len(self.devices) * self.group).reshape(self.chunks, -1)
         rows = (jax.process_index() * self.share + places % self.share) % self.seeds
-        return [jax.tree.map(lambda x, wave=wave: x[wave], tree) for wave in rows]
+        return [jax.tree.map(lambda x, chunk=chunk: x[chunk], tree) for chunk in rows]
 
-    def placed(self, wave: Any) -> Any:
-        """A wave on the devices. With several processes, jit refuses to shard host arrays by itself."""
-        return jax.device_put(wave, self.sharding) if jax.process_count() > 1 else wave
+    def placed(self, chunk: Any) -> Any:
+        """A chunk on the devices. With several processes, jit refuses to shard host arrays by itself."""
+        return jax.device_put(chunk, self._layout) if jax.process_count() > 1 else chunk
 
-    def offload(self, wave: Any) -> Any:
-        """A wave between two calls. An accelerator runs several only because it cannot hold them all."""
-        return wave if self.on_cpu or self.waves == 1 else jax.device_get(wave)
+    def offload(self, chunk: Any) -> Any:
+        """Move a chunk to the host between calls, if the accelerator cannot hold all chunks at once."""
+        return chunk if self.on_cpu or self.chunks == 1 else jax.device_get(chunk)
 
-    def gather(self, waves: list[Any]) -> Any:
-        """The waves of all processes, as host arrays with one row per seed."""
-        own = jax.tree.map(lambda *parts: np.concatenate(parts)[: self.share], *jax.device_get(waves))
+    def gather(self, chunks: list[Any]) -> Any:
+        """The chunks of all processes, as host arrays with one row per seed."""
+        own = jax.tree.map(lambda *parts: np.concatenate(parts)[: self.share], *jax.device_get(chunks))
         return jax.tree.map(lambda rows: rows[: self.seeds], hosts.concatenated(own))
 
     def jit(self, function: Callable[..., Any], donate: bool = False) -> Any:
-        """Turn `function(one_seed, *shared)` into the jitted `function(wave, shared)`."""
+        """Turn `function(one_seed, *shared)` into the jitted `function(chunk, shared)`."""
 
         # Without this jit, constants become arguments of shard_map, and XLA can crash as it prunes the unused ones.
         @jax.jit
@@ -96,15 +96,15 @@ class SeedSharding:
             # A lone seed compiles faster without vmap.
             return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], group), *shared))
 
-        def on_wave(wave: Any, shared: tuple[Any, ...]) -> Any:
-            mesh, spec = self.sharding.mesh, self.sharding.spec
+        def on_chunk(chunk: Any, shared: tuple[Any, ...]) -> Any:
+            mesh, spec = self._layout.mesh, self._layout.spec
             sharded = jax.shard_map(on_device, mesh=mesh, in_specs=(spec, jax.P()), out_specs=spec, check_vma=False)
-            return sharded(wave, shared)
+            return sharded(chunk, shared)
 
         return jax.jit(
-            on_wave,
-            in_shardings=(self.sharding, None),
-            out_shardings=self.sharding,
+            on_chunk,
+            in_shardings=(self._layout, None),
+            out_shardings=self._layout,
             donate_argnums=(0,) if donate else (),
             compiler_options={_LEVEL: 1} if self.on_cpu and _LEVEL not in os.environ.get("XLA_FLAGS", "") else None,
         )

@@ -1,4 +1,9 @@
-"""Checkpoints, through Orbax: one numbered folder each, which appears whole or not at all."""
+"""Checkpoints, through Orbax: one numbered folder each, which appears whole or not at all.
+
+Orbax's `CheckpointManager` is not used, because it gives a checkpoint its number and deletes the one before in a single
+call, which leaves no moment to add the checksums. It also deletes in place, so a kill can leave half a checkpoint,
+and it keeps the arrays one folder further down, so it cannot read those of earlier releases.
+"""
 
 import contextlib
 import json
@@ -10,6 +15,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import jax
 import numpy as np
@@ -17,8 +23,12 @@ import orbax.checkpoint as ocp
 from flax import traverse_util
 
 from equijax.errors import InputError
+from equijax.runner.programs import stripped
 from equijax.runner.result import Result
-from equijax.runs.folders import cannot_write
+from equijax.runner.trainer import Trainer, metric_names
+from equijax.runs.formats import upgraded_checkpoint
+from equijax.runs.layout import numbered
+from equijax.runs.writing import cannot_write
 
 _CHECKSUMS = "checksums.json"
 _PARTIAL = "-tmp"
@@ -26,16 +36,10 @@ _OUR_PARTIAL = re.compile(r"\d+-tmp(\.orbax-checkpoint-tmp.*)?")
 """An unfinished checkpoint, under our name for it or under Orbax's."""
 
 
-def numbered(folder: Path) -> list[Path]:
-    """The whole checkpoints in a folder, oldest first."""
-    found = [path for path in folder.iterdir() if path.name.isdecimal()] if folder.is_dir() else []
-    return sorted(found, key=lambda path: int(path.name))
-
-
 def save(folder: Path, result: Result, keep: int) -> None:
     """Add a checkpoint. Only then are all but the newest `keep` deleted."""
     # Orbax refuses empty arrays, such as the steps before a first evaluation.
-    arrays = {path: np.asarray(leaf) for path, leaf in _by_path(result).items() if np.size(leaf)}
+    arrays = {tuple(map(_escaped, path)): np.asarray(leaf) for path, leaf in _by_path(result).items() if np.size(leaf)}
     earlier = numbered(folder)
     target = folder / str(int(earlier[-1].name) + 1 if earlier else 1)
     partial = target.with_name(target.name + _PARTIAL)
@@ -55,23 +59,27 @@ def save(folder: Path, result: Result, keep: int) -> None:
 
 
 def read(path: Path, checked: bool = True) -> dict[str, Any]:
-    """One checkpoint's arrays, as a nested dict. Format version 1 has no checksums."""
+    """One checkpoint's arrays, as a nested dict. If `checked`, they must match its checksums."""
     try:
         # Checked first: a flipped bit could pass as a weight, and a read that fails leaves Orbax printing tracebacks.
         for name, checksum in json.loads((path / _CHECKSUMS).read_bytes()).items() if checked else ():
             if zlib.crc32((path / name).read_bytes()) != checksum:
                 raise ValueError(f"{name} has changed")
         with _checkpointer() as checkpointer:
-            return checkpointer.restore(path.resolve())
+            arrays = traverse_util.flatten_dict(checkpointer.restore(path.resolve()))
+        return traverse_util.unflatten_dict({tuple(map(unquote, keys)): array for keys, array in arrays.items()})
     except Exception as error:  # Orbax reports damage with exceptions of every type
         earlier = ", or delete it to go back to the one before" if len(numbered(path.parent)) > 1 else ""
         raise InputError(f"The checkpoint {path} is missing or damaged. Copy it again{earlier}.") from error
 
 
-def restore(path: Path, seeds: np.ndarray, like: Any) -> Result:
-    """The result in a checkpoint, which must be of these seeds, with states of the shapes in `like` for each."""
-    saved = read(path)
-    arrays = traverse_util.flatten_dict(saved.get("states", {}))
+def restore_newest(folder: Path, trainer: Trainer, seeds: np.ndarray) -> Result | None:
+    """The result in a folder's newest checkpoint, if it has any. It must be of this trainer and these seeds."""
+    if not (paths := numbered(folder)):
+        return None
+    path = paths[-1]
+    saved, like = upgraded_checkpoint(read(path)), jax.eval_shape(lambda: stripped(trainer.init(jax.random.key(0))))
+    arrays, metrics = _by_path(saved.get("states")), saved.get("metrics", {})
     shapes = {key: ((len(seeds), *leaf.shape), leaf.dtype) for key, leaf in _by_path(like).items()}
     found = {key: (array.shape, array.dtype) for key, array in arrays.items()}
     if differing := sorted(key for key in shapes.keys() | found.keys() if shapes.get(key) != found.get(key)):
@@ -84,10 +92,11 @@ def restore(path: Path, seeds: np.ndarray, like: Any) -> Result:
     return Result(
         seeds=seeds,
         states=jax.tree.unflatten(jax.tree.structure(like), [arrays[key] for key in shapes]),
-        diagnostics=saved["diagnostics"],
-        metrics=saved.get("metrics", {}),
+        diagnostics=saved.get("diagnostics", {}),
+        metrics={name: metrics[name] for name in metric_names(trainer, metrics) if name in metrics},
         steps=saved.get("steps", np.zeros(0, int)),
         train_seconds=saved.get("train_seconds", np.zeros(0)),
+        updates=int(saved["updates"]),
         seconds=float(saved["seconds"]),
         compile_seconds=float(saved["compile_seconds"]),
     )
@@ -96,6 +105,11 @@ def restore(path: Path, seeds: np.ndarray, like: Any) -> Result:
 def _by_path(tree: Any) -> dict[tuple[str, ...], Any]:
     leaves = jax.tree.leaves_with_path(tree)
     return {tuple(jax.tree_util.keystr((key,), simple=True) for key in path): leaf for path, leaf in leaves}
+
+
+def _escaped(key: str) -> str:
+    """Orbax joins an array's keys with dots to name its folder, so punctuation in a key is written as in a URL."""
+    return re.sub(r"[^\w -]", lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), key)
 
 
 def _write_checksums(checkpoint: Path) -> None:

@@ -19,11 +19,9 @@ _MOST_LISTED_ENTRIES = 64
 _MOST_NAMED_DIFFERENCES = 5
 
 
-def record_of_env(env: Any) -> dict[str, Any]:
-    """Every parameter's value, the observation's shape and the action space."""
-    from equijax.envs.observations import observation_spec
-
-    spec, space = observation_spec(env), describe_space(env.action_space)
+def record_of_env(env: Any, spec: Any) -> dict[str, Any]:
+    """Every parameter's value and the action space of an `Environment`, with its `ObservationSpec`."""
+    space = describe_space(env.action_space)
     return _as_json({"params": env.params, "obs_shape": spec.shape, "obs_classes": spec.classes, "action_space": space})
 
 
@@ -32,9 +30,9 @@ def has_default_params(env: Any) -> bool:
     return not differences(_as_json(env.env.default_params), _as_json(env.params))
 
 
-def require_same_env(folder: Path, saved: dict[str, Any] | None, env: Any) -> None:
-    """Refuse an environment that differs from a folder's record of it. Formats 1 and 2 have no record."""
-    if saved and (changes := differences(saved, record_of_env(env))):
+def require_same_env(folder: Path, saved: dict[str, Any] | None, current: dict[str, Any]) -> None:
+    """Refuse an environment that differs from a folder's record of it, if the folder has one."""
+    if saved and (changes := differences(saved, current)):
         raise InputError(
             f"The environment has changed since {folder} was started (then and now): {changes}. "
             "Undo the change, or train again in a new folder."

@@ -16,8 +16,7 @@ from equijax.errors import InputError
 from equijax.functional.layer import hashable
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
-from equijax.runs.folders import read_json
-from equijax.runs.settings import matches
+from equijax.runs.formats import matches, read_network_record
 from equijax.spaces import ActionSpace, Box, Discrete, MultiDiscrete
 from equijax.support.user_code import describe_exception, import_function
 
@@ -65,14 +64,8 @@ def network_from_record(record: dict[str, Any]) -> nn.Module:
 
 
 def require_same_network(path: Path, record: dict[str, Any]) -> None:
-    saved = read_json(path)
-    if saved.get("symmetry") and not isinstance(
-        saved["obs_shape"], dict
-    ):  # formats 1 and 2 hold matrices, also for permutations
-        saved["symmetry"] = {
-            name: entry if name == "shape" else _record_of_maps(_maps_from_record(entry))
-            for name, entry in saved["symmetry"].items()
-        }
+    """Refuse a network whose record differs from the one in a run's file."""
+    saved = read_network_record(path)
     if differing := [name for name in record if not matches(record[name], saved.get(name))]:
         what = {"settings": "network"}.get(differing[0], differing[0])
         raise InputError(

@@ -12,10 +12,16 @@ import pytest
 from PIL import Image
 
 import equijax as ej
-from commands import equijax
+from commands import compiled_once, equijax
 from equijax.cli import main
 
 TINY = ["--seeds", "1", "--steps", "1", "--hidden", "2", "--epochs", "1", "--final-eval-episodes", "16"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_programs():
+    with compiled_once():
+        yield
 
 
 def contents(folder):

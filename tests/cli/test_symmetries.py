@@ -12,6 +12,8 @@ RIGHT = "[[generator]]\nobs_signs = [1, -1, -1]\naction_signs = [-1]\n"
 WRONG = "[[generator]]\nobs_signs = [1, 1, -1]\naction_signs = [-1]\n"
 SHORT = ["--env", "Pendulum-v1", "--seeds", 1, "--steps", 1, "--hidden", 4, "--symmetry", "mirror.toml"]
 
+pytestmark = pytest.mark.usefixtures("brief_play")
+
 
 def last_row(folder):
     return list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))[-1]

@@ -12,6 +12,7 @@ from flax import struct
 
 import equijax as ej
 from commands import equijax
+from equijax.envs.observations import ObservationSpec
 from equijax.runs.env_record import differences, record_of_env
 
 MODULE = """
@@ -53,6 +54,8 @@ def broken():
 TINY = ["--seeds", 1, "--steps", 1, "--hidden", 2, "--num-envs", 1, "--rollout-steps", 4, "--minibatches", 1]
 PUCK = ["--env", "small_puck:make", "--symmetry", "mirror.toml"]
 ONE_SIDED = ["--env", "Acrobot-v1", "--env-params", "available_torque=[0,1,2]"]
+
+pytestmark = pytest.mark.usefixtures("brief_play")
 
 
 @pytest.fixture
@@ -141,8 +144,6 @@ def test_eval_and_resume_refuse_an_edited_environment(puck, tmp_path, monkeypatc
 
 
 def test_a_record_holds_any_parameters_and_notices_one_changed_entry(puck):
-    env = SimpleNamespace(reset=lambda *_: (np.zeros(2), None), action_space=puck.Puck().action_space)
-
     @struct.dataclass
     class Params:
         maze: np.ndarray
@@ -151,7 +152,8 @@ def test_a_record_holds_any_parameters_and_notices_one_changed_entry(puck):
 
     def record(maze, **nested):
         odd = {"key": jax.random.key(1), "shape": lambda x: x, "far": np.inf, "other": object(), "mass": 0.1}
-        return json.loads(json.dumps(record_of_env(env, Params(maze, odd | nested)), allow_nan=False))
+        env = SimpleNamespace(params=Params(maze, odd | nested), action_space=puck.Puck().action_space(None))
+        return json.loads(json.dumps(record_of_env(env, ObservationSpec((2,), 0)), allow_nan=False))
 
     maze = np.zeros((300, 300))
     first = record(maze)

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import equijax as ej
-from equijax.analysis.ranking import rank
 from equijax.cli import main
-from equijax.cli.sweep import _parse
+from equijax.cli.parsing import parse
+from equijax.cli.sweep import Flags, grid_of
 from equijax.experiments import checkpointing
 from equijax.experiments.config import read_settings, resolve
 from equijax.experiments.grid import batches, candidates
+from equijax.experiments.ranking import rank
 from equijax.experiments.sweep import sweep
 
 NETWORK = """
@@ -38,6 +39,10 @@ def own_network(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
+def grid_in(words):
+    return grid_of(parse("sweep", Flags, words))
+
+
 def table(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
@@ -54,15 +59,17 @@ def table(path):
             {"squash": [True, False], "normalize_obs": [False], "augment": ["all"]},
         ),
         ("--env-params g=1 m=2 --env-params g=3", {"env_params": [["g=1", "m=2"], ["g=3"]]}),
+        ("--memory 0 8 --actor-obs a,1 a", {"memory": [0, 8], "actor_obs": [["a", "1"], ["a"]]}),
+        ("--critic_obs a b --fcs 4 --num_envs=2", {"critic_obs": [["a", "b"]], "hidden": [[4]], "num_envs": [2]}),
     ],
 )
 def test_lists_on_the_command_line(words, grid):
-    assert json.dumps(_parse(words.split())[1], sort_keys=True) == json.dumps(grid, sort_keys=True)
+    assert json.dumps(grid_in(words.split()), sort_keys=True) == json.dumps(grid, sort_keys=True)
 
 
 def test_lists_in_a_file_and_batches_of_rates(tmp_path):
     (tmp_path / "grid.toml").write_text("lr = [1, 2]\nhidden = [[4], [8, 8]]\nkernels = []\nmirror_loss = [0, 0.5]")
-    found = batches(candidates(_parse(["--config", str(tmp_path / "grid.toml")])[1]))
+    found = batches(candidates(grid_in(["--config", str(tmp_path / "grid.toml")])))
     assert [{candidate.config.hidden for candidate in batch} for batch in found] == [{(4,)}, {(8, 8)}]
     assert [len(batch) for batch in found] == [4, 4]
 
@@ -144,7 +151,9 @@ def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path
     assert compiled == [12, 3, 3] and "edited" in (tmp_path / "out/best.toml").read_text()
 
 
-@pytest.mark.parametrize(("name", "message"), [("needs_more", "may take arguments named"), ("no_value", "and a value")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("needs_more", "may take arguments named"), ("no_value", "distribution, value")]
+)
 def test_a_faulty_network_factory_is_named(tmp_path, own_network, name, message):
     with pytest.raises(ej.InputError, match=message):
         ej.train(tmp_path / "run", network=f"my_network:{name}")

@@ -1,5 +1,6 @@
 """Clusters and accelerators, as mocks and local processes. Nothing here lets JAX detect a real cluster."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,38 +9,38 @@ from types import SimpleNamespace
 from unittest import mock
 
 import jax
+import numpy as np
 import proclimits
 import pytest
 
 import equijax as ej
+from commands import equijax
 from equijax.cli.startup import start_jax
 from equijax.errors import RunError
 from equijax.runner import hosts
 from equijax.runner.programs import Programs
 from equijax.runner.sharding import SeedSharding, use_all_cores
-from probes import FixedValue, Probe
+from equijax.runs import checkpoints
+from tiny_trainer import Walker
 
 ONE_A_HOST = {"SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "0"}
 
 ONE_HOST = """
 import sys, jax, numpy as np
 from unittest import mock
-from equijax.runner import hosts
+from equijax.cli import main
 
-hosts.join(sys.argv[1], 2, int(sys.argv[2]))
-import equijax as ej
+assert main(sys.argv[1:]) == 0
+from equijax.runner import hosts
 from equijax.runner.sharding import SeedSharding
 from equijax.runner.programs import Programs
 from equijax.runner.loop import Run
-from probes import FixedValue, Probe
+from tiny_trainer import Walker
 
-config = ej.PPOConfig(steps=2, num_envs=1, rollout_steps=1, epochs=1, eval_every=1)
-ppo = ej.make_ppo(Probe(lambda state, action: 1.0), None, FixedValue(lambda obs: obs[..., 0]), config)
-programs, seeds = Programs(ppo, SeedSharding(7)), np.arange(7)
+programs, seeds = Programs(Walker(), SeedSharding(5)), np.arange(5)
 start = Run(programs, seeds, {}).result()  # as from a checkpoint
 result = Run(programs, seeds, {}, start).finish()
-keys = [jax.random.key_data(jax.random.split(jax.random.key(seed), 3)[2]).tolist() for seed in range(7)]
-print("in order", result.states.key.tolist() == keys, result.states.updates.tolist(), "on", programs.fleet)
+print("in order", result.metrics["seed"][:, -1].tolist(), result.final_returns.tolist(), "on", programs.sharding)
 
 array = type(jax.numpy.zeros(1))
 with mock.patch.object(array, "addressable_data", autospec=True, side_effect=array.addressable_data) as read:
@@ -48,20 +49,37 @@ print("copies", len(read.call_args.args[0].addressable_shards), "GPUs", jax.conf
 """
 
 
-def test_hosts_with_2_and_3_devices_train_and_gather_on_one_device_each(free_port):
+def test_hosts_with_2_and_8_devices_give_each_seed_its_result_and_gather_on_one_device_each(tmp_path, free_port):
+    flags = ["train", "--seeds=5", "--steps=256", "--hidden=2", "--epochs=2", "--final-eval-episodes=16", "--out"]
+    cluster = ["--coordinator", f"localhost:{free_port}", "--num-processes=2", "--process-id"]
     jobs = [
         subprocess.Popen(
-            [sys.executable, "-c", ONE_HOST, f"localhost:{free_port}", str(number)],
-            env=os.environ | ONE_A_HOST | {"JAX_NUM_CPU_DEVICES": str(2 + number)},
+            [sys.executable, "-c", ONE_HOST, *flags, tmp_path / "hosts", *cluster, str(number)],
+            env=os.environ | ONE_A_HOST | {"JAX_NUM_CPU_DEVICES": devices},
             cwd=Path(__file__).parents[1] / "support",
             stdout=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
         )
-        for number in range(2)
+        for number, devices in enumerate(["2", "8"])
     ]
-    for number, output in enumerate([job.communicate(timeout=200)[0] for job in jobs]):
-        assert f"in order True {[2] * 7} on {2 + number} CPU cores in one of 2 processes" in output
+    assert equijax(*flags, tmp_path / "alone").returncode == 0
+    outputs = [job.communicate(timeout=300)[0] for job in jobs]
+    assert [job.returncode for job in jobs] == [0, 0], outputs
+    assert "Run folder" in outputs[0] and "Run folder" not in outputs[1]
+    for cores, output in zip((2, 3), outputs, strict=True):  # a host's share is three seeds
+        assert f"in order [0, 1, 2, 3, 4] {[6.0] * 5} on {cores} CPU cores in one of 2 processes" in output
         assert "copies 1 GPUs all" in output
+    assert json.loads((tmp_path / "hosts/summary.json").read_text())["seeds"] == [0, 1, 2, 3, 4]
+    shared, alone = (checkpoints.read(tmp_path / name / "checkpoint/1") for name in ("hosts", "alone"))
+    for part in ("states", "metrics"):
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), shared[part], alone[part])
+
+
+def test_hosts_with_equal_devices_are_described_together(monkeypatch):
+    devices = jax.local_devices()
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    monkeypatch.setattr(jax, "local_devices", lambda *_: devices)
+    assert str(SeedSharding(5)) == "2 CPU cores in each of 2 processes"
 
 
 @pytest.mark.parametrize(
@@ -98,18 +116,13 @@ def test_a_cpu_quota_counts(quota, devices, settings, monkeypatch):
     assert settings == {"jax_num_cpu_devices": devices}
 
 
-@pytest.fixture(scope="module")
-def ppo():
-    return ej.make_ppo(Probe(lambda state, action: 1.0), None, FixedValue(lambda obs: obs[..., 0]))
-
-
-def test_a_memory_quota_counts(ppo, monkeypatch):
+def test_a_memory_quota_counts(monkeypatch):
     monkeypatch.setattr(proclimits, "get_memory_budget", lambda: SimpleNamespace(limit=2**20))
     with pytest.raises(ej.InputError, match="this process may use"):
-        ej.run_seeds(ppo, 10_000)
+        ej.run_seeds(Walker(), 30_000)
 
 
-def test_a_compiler_that_runs_out_of_memory_gets_smaller_chunks(ppo, monkeypatch):
+def test_a_compiler_that_runs_out_of_memory_gets_smaller_chunks(monkeypatch):
     """A CPU stands in for the accelerator. Its `memory_stats()` is None, as with the platform allocator."""
 
     def compile_few_seeds(lowered):
@@ -120,8 +133,8 @@ def test_a_compiler_that_runs_out_of_memory_gets_smaller_chunks(ppo, monkeypatch
     monkeypatch.setattr(SeedSharding, "on_cpu", False)
     monkeypatch.setattr(jax.stages.Lowered, "compile", compile_few_seeds)
     assert jax.devices()[0].memory_stats() is None
-    fleet = Programs(ppo, SeedSharding(12, jax.devices()[:1])).fleet
-    assert (fleet.waves, fleet.group) == (2, 6)
+    sharding = Programs(Walker(), SeedSharding(12, jax.devices()[:1])).sharding
+    assert (sharding.chunks, sharding.group) == (2, 6)
 
 
 def test_a_cache_folder_that_cannot_be_written_is_not_used(settings, monkeypatch, tmp_path):

@@ -17,10 +17,10 @@ from probes import Probe, ProbeState, Timeless
 
 
 @pytest.mark.parametrize(("seeds", "max_group"), [(1, None), (5, None), (5, 2), (37, None), (37, 99)])
-def test_a_fleet_returns_each_seed_once_in_order(seeds, max_group):
-    fleet = SeedSharding(seeds, max_group=max_group)
-    scale = fleet.jit(lambda seed, factor: {"scaled": seed * factor})
-    gathered = fleet.gather([scale(wave, (3,)) for wave in fleet.scatter(np.arange(seeds))])
+def test_a_sharding_returns_each_seed_once_in_order(seeds, max_group):
+    sharding = SeedSharding(seeds, max_group=max_group)
+    scale = sharding.jit(lambda seed, factor: {"scaled": seed * factor})
+    gathered = sharding.gather([scale(chunk, (3,)) for chunk in sharding.scatter(np.arange(seeds))])
     assert gathered["scaled"].tolist() == list(range(0, 3 * seeds, 3))
 
 
@@ -49,19 +49,19 @@ def test_the_accelerator_path_takes_all_seeds_at_once_or_as_many_as_fit(monkeypa
 
     (roomy, whole), scratch = (first := run(2**40)), first[0].advance.memory_analysis().temp_size_in_bytes
     tight, chunked = run(scratch / 2)
-    assert (roomy.fleet.waves, roomy.fleet.group) == (1, 24) and tight.fleet.waves > 1
+    assert (roomy.sharding.chunks, roomy.sharding.group) == (1, 24) and tight.sharding.chunks > 1
     jax.tree.map(
         lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), whole.finish().states, chunked.finish().states
     )
-    assert isinstance(whole.waves[0].state.key, jax.Array) and isinstance(chunked.waves[0].state.key, np.ndarray)
+    assert isinstance(whole.chunks[0].state.key, jax.Array) and isinstance(chunked.chunks[0].state.key, np.ndarray)
 
 
 def test_a_program_with_many_constants_compiles_for_two_devices():
     """With the constants as arguments of shard_map, this one crashed XLA."""
     experiment = set_up(resolve(env="SpaceInvaders-MinAtar", network="mlp", hidden=()))
-    fleet = experiment.fleet(2)
-    wave = fleet.jit(lambda seed: experiment.ppo.init(jax.random.key(seed)))(fleet.scatter(np.arange(2))[0], ())
-    assert (np.array(fleet.jit(experiment.ppo.evaluate)(wave, (16,))["eval_return"]) > 0).all()
+    sharding = experiment.sharding(2)
+    chunk = sharding.jit(lambda seed: experiment.ppo.init(jax.random.key(seed)))(sharding.scatter(np.arange(2))[0], ())
+    assert (np.array(sharding.jit(experiment.ppo.evaluate)(chunk, (16,))["eval_return"]) > 0).all()
 
 
 def test_a_non_finite_seed_is_reported_and_spares_the_others(tmp_path, capsys):

@@ -1,25 +1,31 @@
 """Kills, signals, damage and full disks. benchmarks/survival.py kills a run twenty times."""
 
 import errno
-import json
 import shutil
 import signal
 import time
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
 import equijax as ej
-from commands import equijax, started
-from equijax.runs import checkpoints
+from commands import compiled_once, equijax, started
+from equijax.runs import checkpoints, layout
 
 FLAGS = ["--seeds", 3, "--steps", 3072, "--eval-every", 512, "--hidden", 4, "--checkpoint-seconds"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def shared_programs():
+    with compiled_once():
+        yield
+
+
 def arrays(folder):
-    saved = checkpoints.read(checkpoints.numbered(folder / "checkpoint")[-1])
+    saved = checkpoints.read(layout.numbered(folder / "checkpoint")[-1])
     return saved["states"], saved["metrics"]
 
 
@@ -29,8 +35,13 @@ def wait_for(condition, process):
         time.sleep(0.002)
 
 
+def save_and_interrupt(*arguments, save=checkpoints.save):
+    save(*arguments)
+    signal.raise_signal(signal.SIGINT)
+
+
 def newest(folder):
-    return max([int(path.name) for path in checkpoints.numbered(folder / "checkpoint")], default=0)
+    return max([int(path.name) for path in layout.numbered(folder / "checkpoint")], default=0)
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +78,10 @@ def test_a_run_that_is_killed_during_a_save_and_interrupted_ends_bit_for_bit_the
     with started("train", "--resume", stopped) as process:
         wait_for(lambda: any((stopped / "checkpoint").glob("*-tmp")), process)
         process.kill()
-    with started("train", "--resume", stopped) as process:
-        before = newest(stopped)
-        wait_for(lambda: newest(stopped) > before, process)
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stdout.read()
-    assert process.returncode == 130
+    before = newest(stopped)
+    with mock.patch.object(checkpoints, "save", save_and_interrupt):
+        done = equijax("train", "--resume", stopped)
+    assert done.returncode == 130 and "Traceback" not in done.stdout + done.stderr and newest(stopped) > before
     (stopped / "checkpoint/notes-tmp").mkdir()
     ej.resume(stopped, checkpoint_seconds=1000, steps=3072)
     (stopped / "checkpoint/notes-tmp").rmdir()  # a user's folder is still there
@@ -140,21 +149,3 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(stopped, monkeypatch):
         ej.resume(stopped)
     assert sorted((stopped / "checkpoint").iterdir()) == before[0]
     jax.tree.map(np.testing.assert_array_equal, arrays(stopped), before[1])
-
-
-def test_two_hosts_and_any_number_of_devices_give_each_seed_its_result(tmp_path, free_port):
-    flags = ["train", "--seeds", 5, "--steps", 256, "--hidden", 2, "--epochs", 2, "--final-eval-episodes", 16, "--out"]
-    cluster = ["--coordinator", f"localhost:{free_port}", "--num-processes", 2, "--process-id"]
-    jobs = [started(*flags, tmp_path / "hosts", *cluster, number, JAX_NUM_CPU_DEVICES="1") for number in range(2)]
-    jobs.append(started(*flags, tmp_path / "8", JAX_NUM_CPU_DEVICES="8"))
-    assert equijax(*flags, tmp_path / "2").returncode == 0
-    outputs = [job.communicate(timeout=300)[0] for job in jobs]
-    assert [job.returncode for job in jobs] == [0] * 3, outputs
-    assert "in each of 2 processes" in outputs[0] and "Run folder" not in outputs[1] and "5 CPU cores" in outputs[2]
-    assert json.loads((tmp_path / "hosts" / "summary.json").read_text())["seeds"] == [0, 1, 2, 3, 4]
-    for name in ("hosts", "8"):
-        jax.tree.map(
-            lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4),
-            arrays(tmp_path / name),
-            arrays(tmp_path / "2"),
-        )

@@ -5,8 +5,10 @@ import io
 import os
 import subprocess
 import sys
+from unittest import mock
 
 from equijax.cli import main
+from equijax.experiments.identity import identity
 
 
 def started(*arguments, cwd=None, **environment):
@@ -19,6 +21,23 @@ def started(*arguments, cwd=None, **environment):
 def python(*arguments, cwd=None):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=600, check=False)
+
+
+@contextlib.contextmanager
+def compiled_once():
+    """Runs in this process that have the same settings share their programs, which spares tracing them again."""
+    from equijax.runner.programs import Programs
+
+    made = {}
+
+    def programs(trainer, sharding, rates):
+        key = repr((identity(trainer.config), sharding.seeds, sharding.group, list(rates)))
+        if key not in made:
+            made[key] = Programs(trainer, sharding, rates)
+        return made[key]
+
+    with mock.patch("equijax.experiments.checkpointing.Programs", programs):
+        yield
 
 
 def equijax(*arguments, cwd="."):

@@ -9,19 +9,21 @@ from rich.table import Table
 from equijax.analysis.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
 from equijax.errors import RunError
 from equijax.experiments.grid import Candidate, Score
-from equijax.runs.folders import csv_text
 from equijax.support.console import print_whole
 
 _SHOWN = 20
 
 
 class Ranked(NamedTuple):
+    """A candidate and its scores."""
+
     candidate: Candidate
     final: Estimate
     """The interquartile mean over seeds of the last evaluation."""
     mean: Estimate
-    """The same of the mean over all evaluations, which rewards learning early."""
+    """The interquartile mean over seeds of the mean over all evaluations, which rewards learning early."""
     failed: int
+    """How many seeds turned non-finite."""
 
 
 def rank(everyone: list[Candidate], returns: dict[int, np.ndarray], score: Score) -> list[Ranked]:
@@ -39,8 +41,8 @@ def rank(everyone: list[Candidate], returns: dict[int, np.ndarray], score: Score
     return sorted(ranking, key=lambda row: (row.failed, -getattr(row, score).value, -row.mean.value, -row.final.value))
 
 
-def report(ranking: list[Ranked], verdicts: dict[int, str], console: Console) -> str:
-    """Print the best, and return the text of ranking.csv."""
+def report(ranking: list[Ranked], verdicts: dict[int, str], file_name: str, console: Console) -> list[list[Any]]:
+    """Print the best, and return the rows of the whole ranking, for the file of that name."""
     names = list(ranking[0].candidate.choices)
     table = Table("rank", *names, "final return", "mean return", "failed", "symmetry", box=None)
     rows: list[list[Any]] = [["rank", "setting", *names, "final", "final_low", "final_high"]]
@@ -52,7 +54,7 @@ def report(ranking: list[Ranked], verdicts: dict[int, str], console: Console) ->
         if place <= _SHOWN:
             table.add_row(str(place), *choices, f"{row.final:.5g}", f"{row.mean:.5g}", str(row.failed), verdict)
     print_whole(console, table)
-    console.print(f"Interquartile means over seeds, with {CONFIDENCE:.0%} bootstrap intervals. All are in ranking.csv.")
+    console.print(f"Interquartile means over seeds, with {CONFIDENCE:.0%} bootstrap intervals. All are in {file_name}.")
     if ranking[-1].failed:
         console.print("Settings with seeds that turned non-finite rank last, whatever their other seeds scored.")
-    return csv_text(rows)
+    return rows

@@ -1,4 +1,4 @@
-"""Owning an output folder, and writing to it so that a kill or a full disk leaves whole files. Imports no JAX."""
+"""Locking an output folder, and writing to it so that a kill or a full disk leaves whole files. Imports no JAX."""
 
 import contextlib
 import csv
@@ -14,17 +14,16 @@ from typing import Any
 import filelock
 
 from equijax.errors import InputError, RunError
+from equijax.runs import layout
 from equijax.support.files import write_atomically
 
-FORMAT_VERSION = 3
-_LOCK = ".equijax.lock"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextlib.contextmanager
-def owned(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Create a folder, and keep other processes out of it. If it is left empty, what was created is removed."""
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / layout.LOCK, blocking=False)
     try:
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +34,7 @@ def owned(folder: Path) -> Iterator[None]:
         yield
     finally:
         with contextlib.suppress(OSError):
-            (folder / _LOCK).unlink()
+            (folder / layout.LOCK).unlink()
         lock.release()
         with contextlib.suppress(OSError):  # rmdir spares a folder that holds anything
             for path in created:
@@ -48,7 +47,7 @@ def _acquire(lock: filelock.BaseFileLock, folder: Path) -> None:
     except filelock.Timeout:
         raise InputError(
             f"Another process is running in {folder}. Wait for it, or choose another folder. "
-            f"If you are sure that none is, delete {folder / _LOCK}."
+            f"If you are sure that none is, delete {folder / layout.LOCK}."
         ) from None
     except (OSError, NotImplementedError) as error:  # some versions of filelock turn ENOSYS into the latter
         if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
@@ -60,19 +59,6 @@ def _acquire(lock: filelock.BaseFileLock, folder: Path) -> None:
         )
 
 
-def require_none_of(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder that already has one of the files that a new job would write."""
-    if not (taken := [name for name in names if os.path.lexists(folder / name)]):
-        return
-    is_sweep = (folder / "sweep.json").exists()
-    if is_sweep or all((folder / name).exists() for name in ("config.toml", "run.json")):
-        raise InputError(
-            f"{folder} already holds a run ({taken[0]}). Choose another --out, or continue it with "
-            f"equijax {'sweep' if is_sweep else 'train'} --resume."
-        )
-    raise InputError(f"{folder} already holds {taken[0]}, a name that this job needs. Choose another --out.")
-
-
 def write_if_absent(path: Path, text: str) -> bool:
     """Write a file, or accept one that already has this text. Returns whether it was written."""
     if path.is_file() and path.read_bytes() == text.encode():
@@ -81,14 +67,6 @@ def write_if_absent(path: Path, text: str) -> bool:
         raise InputError(f"{path} exists, and this job would replace it. Move it away, or choose another --out.")
     write_whole(path, text)
     return True
-
-
-def hint_for_sweep(folder: Path) -> str:
-    """For a folder that was given as a run's, and is not one."""
-    if not (folder / "sweep.json").exists():
-        return "Check the path."
-    runs = ", ".join(str(path) for path in sorted(folder.glob("best*")) if path.is_dir())
-    return f"It is a sweep: its runs are {runs}." if runs else "It is an unfinished sweep: use equijax sweep --resume."
 
 
 @contextlib.contextmanager
@@ -124,11 +102,6 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     write_whole(path, json_text(content))
 
 
-def run_record(folder: Path) -> dict[str, Any]:
-    """What run.json holds. Format 1 has none."""
-    return {} if format_version(folder) == 1 else read_json(folder / "run.json")
-
-
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
@@ -137,16 +110,3 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it holds no JSON object. Copy the whole folder again.")
     return content
-
-
-def format_version(folder: Path) -> int:
-    """Of a run's or a sweep's folder. One that is newer than this code is refused."""
-    files = [path for name in ("summary.json", "run.json", "sweep.json") if (path := folder / name).exists()]
-    versions = [read_json(path).get("format_version") for path in files] or [FORMAT_VERSION]
-    if None in versions:
-        raise InputError(f"{files[versions.index(None)]} has no format_version, so it is not ours. Check the path.")
-    if unknown := [version for version in versions if version not in range(1, FORMAT_VERSION + 1)]:
-        raise InputError(
-            f"{folder} has format version {unknown[0]}, and this equijax reads 1 to {FORMAT_VERSION}. Upgrade equijax."
-        )
-    return max(versions)  # type: ignore[type-var, return-value]

@@ -1,0 +1,77 @@
+"""What the runner needs of a learning algorithm."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+import jax
+
+Metrics = dict[str, jax.Array]
+
+EVAL_RETURN = "eval_return"
+"""The one metric that every evaluation must give: the mean return of its episodes."""
+CUT_EPISODES = "cut_episodes"
+"""A metric that an evaluation may give: how many episodes it stopped before their end. It is reported, not stored."""
+
+
+class Schedule(Protocol):
+    """How long a trainer trains, and when it is evaluated. `PPOConfig` is one."""
+
+    @property
+    def batch_size(self) -> int:
+        """The environment steps that one seed takes in one update."""
+
+    @property
+    def updates(self) -> int:
+        """The number of updates in the whole run."""
+
+    @property
+    def eval_updates(self) -> Sequence[int]:
+        """The updates after which to evaluate, in rising order. The last is `updates`."""
+
+    @property
+    def periods(self) -> Sequence[tuple[int, int]]:
+        """For each evaluation, the updates since the one before and the number of its episodes."""
+
+    def rates(self, overrides: Mapping[str, Any]) -> Any:
+        """Raise `InputError` unless these hyperparameters may differ between seeds, and may take these values."""
+
+
+class Trainer(Protocol):
+    """A learning algorithm for one seed, as pure JAX functions. `PPO` is one.
+
+    The state is any pytree of arrays, and holds all that training depends on. The runner vmaps, shards, saves and
+    restores it, and never looks inside.
+    """
+
+    @property
+    def config(self) -> Schedule: ...
+
+    @property
+    def diagnostic_names(self) -> Sequence[str]:
+        """The keys of the metrics that `advance` returns."""
+
+    def init(self, key: jax.Array) -> Any:
+        """The state before the first update."""
+
+    def advance(self, state: Any, updates: jax.Array, rates: Mapping[str, jax.Array]) -> tuple[Any, Metrics]:
+        """Make a traced number of updates. Dividing them among several calls must not change the result.
+
+        Args:
+            state: From `init`, or from an earlier call.
+            updates: An int32 scalar.
+            rates: This seed's value of each hyperparameter that differs between seeds.
+
+        Returns:
+            The new state, and a float32 scalar for each of `diagnostic_names`.
+        """
+
+    def evaluate(self, state: Any, episodes: jax.Array) -> Metrics:
+        """Play a traced number of episodes, and return scalar metrics that include `EVAL_RETURN`."""
+
+    def policy(self, state: Any) -> Any:
+        """What acts in one seed's state."""
+
+
+def metric_names(trainer: Trainer, names: Iterable[str]) -> list[str]:
+    """The names in the order of a table's columns: the return, the diagnostics, and then any others."""
+    return list(dict.fromkeys((EVAL_RETURN, *trainer.diagnostic_names, *sorted(names))))
