@@ -6,12 +6,13 @@ import pytest
 import equijax as ej
 from equijax.ppo.epochs import _shuffled_rows, initial_optimizer_state, learn
 from equijax.ppo.losses import LossMetrics
+from equijax.ppo.network import Agent
 
 
 @pytest.mark.parametrize("num_envs", [3, 600])
 def test_each_epoch_visits_every_sample_once_in_a_new_order(num_envs):
     config = ej.PPOConfig(num_envs=num_envs, rollout_steps=10, epochs=2, minibatches=5)
-    first, second = np.asarray(_shuffled_rows(jax.random.key(0), config)).reshape(2, -1).tolist()
+    first, second = np.asarray(_shuffled_rows(jax.random.key(0), config, config.batch_size)).reshape(2, -1).tolist()
     assert sorted(first) == sorted(second) == list(range(10 * num_envs)) != first != second
 
 
@@ -25,7 +26,8 @@ def test_schedule_and_critic_scale(schedule, rates):
     def loss(params, _):
         return -(params["actor"] + params["critic"]["bias"])[0], LossMetrics(*jnp.zeros((5, 1)))
 
-    update = jax.jit(lambda params, state: learn(loss, params, state, None, None, config, config.rates()))
+    labels = Agent(None, None).parameter_labels(params)
+    update = jax.jit(lambda params, state: learn(loss, params, labels, state, None, None, config, config.rates()))
     for travelled in 2 * 0.1 * np.cumsum(rates):
         params, state, _ = update(params, state)
         np.testing.assert_allclose(jax.tree.leaves(params), [[travelled], [3 * travelled]], rtol=1e-3)
@@ -37,5 +39,6 @@ def test_a_gradient_as_large_as_adams_epsilon_takes_half_a_step():
     def loss(params, _):
         return -1e-3 * params[0], LossMetrics(*jnp.zeros((5, 1)))
 
-    moved, *_ = learn(loss, params, initial_optimizer_state(params, config), None, None, config, config.rates())
+    labels = Agent(None, None).parameter_labels(params)
+    moved, *_ = learn(loss, params, labels, initial_optimizer_state(params, config), None, None, config, config.rates())
     np.testing.assert_allclose(moved, [0.05], rtol=1e-3)

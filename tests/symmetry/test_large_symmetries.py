@@ -120,7 +120,8 @@ def test_a_record_of_matrices_is_the_same_network(tmp_path, env):
     """Formats 1 and 2 hold the arguments of `Symmetry.from_generators`."""
     symmetry = ej.symmetry_of(env)
     record = record_of_network(NetworkConfig(), symmetry, Discrete(symmetry.action.dim), (1,), 0)
-    old = record | {"symmetry": {name: getattr(symmetry, name).generators.tolist() for name in ("obs", "action")}}
+    sides = symmetry.to_generators().items()
+    old = record | {"symmetry": {name: side if name == "shape" else side.matrices().tolist() for name, side in sides}}
     assert network_from_record(old) == network_from_record(record)
     for saved in (old, record):
         (tmp_path / "network.json").write_text(json.dumps(saved))
