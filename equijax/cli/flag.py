@@ -25,6 +25,8 @@ _NUMBERS: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Flag:
+    """A field of a dataclass, as the command line spells it."""
+
     name: str
     hint: Any
     """The field's type: a scalar, a `Literal` or a tuple of scalars, with or without `| None`."""

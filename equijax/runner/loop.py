@@ -111,7 +111,7 @@ class Run:
             self.chunks = self.sharding.scatter(Carried(start.states, own_rates, start.diagnostics))
             self.updates, self.seconds, self.train_seconds = start.updates, start.seconds, start.train_seconds.tolist()
             self.evaluations = [{name: x[:, n] for name, x in start.metrics.items()} for n in range(len(start.steps))]
-        self._stride, self._saved_at, self._cut_reported = 1, time.perf_counter(), False
+        self._updates_per_pass, self._saved_at, self._cut_reported = 1, time.perf_counter(), False
 
     def finish(self, observer: Observer | None = None) -> Result:
         """Train to the end. If the observer has a stop signal, save and raise `Stopped`."""
@@ -120,7 +120,7 @@ class Run:
         evaluations = list(zip(self.schedule.eval_updates, self.schedule.periods, strict=True))
         for due, (_, episodes) in evaluations[len(self.evaluations) :]:
             while self.updates < due:
-                self._advance(min(self._stride, due - self.updates), observer)
+                self._advance(min(self._updates_per_pass, due - self.updates), observer)
             self._evaluate(episodes, observer)
         # Also the last save obeys a signal, so that a sweep does not go on to its next batch.
         return self._save(observer, is_final=True)
@@ -150,8 +150,9 @@ class Run:
         now = time.perf_counter()
         elapsed, unsaved, stop = hosts.largest(now - started, now - self._saved_at, observer.stop_signal())
         self.updates, self.seconds = self.updates + updates, self.seconds + elapsed
+        # The next pass makes as many updates as fit in its time, but at most 16 times as many as this one could.
         fitting = updates * min(_SECONDS_PER_PASS, observer.checkpoint_seconds) / elapsed
-        self._stride = max(1, min(16 * self._stride, int(fitting)))
+        self._updates_per_pass = max(1, min(16 * self._updates_per_pass, int(fitting)))
         observer.advanced(self.updates / self.schedule.updates)
         if stop or unsaved >= observer.checkpoint_seconds:
             self._save(observer)

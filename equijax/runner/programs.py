@@ -45,9 +45,8 @@ class Programs:
                     f"One seed on each of {sharding} needs more memory than there is. "
                     "Use narrower layers, fewer environments or more minibatches."
                 )
-            sharding = SeedSharding(
-                sharding.seeds, sharding.devices, max_group=max(1, math.floor(sharding.group / shortfall))
-            )
+            fitting = max(1, math.floor(sharding.group / shortfall))
+            sharding = SeedSharding(sharding.seeds, sharding.devices, max_group=fitting)
         self.sharding, self.compile_seconds = sharding, time.perf_counter() - started
 
     def _compile(self, sharding: SeedSharding) -> float:

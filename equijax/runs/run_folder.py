@@ -28,6 +28,8 @@ class NewRun(NamedTuple):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """What other packages may ask of a run's folder, or write to it. The folder need not exist yet."""
+
     path: Path
 
     @property

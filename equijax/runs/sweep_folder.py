@@ -18,6 +18,8 @@ _CONTENTS = (layout.SWEEP, layout.METRICS, layout.RANKING, layout.BATCHES, layou
 
 @dataclass(frozen=True)
 class SweepFolder:
+    """What other packages may ask of a sweep's folder, or write to it. The folder need not exist yet."""
+
     path: Path
 
     @property

@@ -46,11 +46,8 @@ class SweepTable:
     """A sweep's metrics.csv, which is written anew after each batch."""
 
     def __init__(self, folder: SweepFolder) -> None:
-        self.path, self.columns, self.rows = (
-            folder.path / layout.METRICS,
-            dict.fromkeys(["setting", "seed", "step"]),
-            "",
-        )
+        self.path = folder.path / layout.METRICS
+        self.columns, self.rows = dict.fromkeys(["setting", "seed", "step"]), ""
 
     def add(self, settings: Sequence[int], result: "Result") -> None:
         """Add a batch, whose seeds are those of each of these settings in turn."""
