@@ -65,7 +65,12 @@ def main(envs: list[str] | None = None, out: Path = Path("runs", "fair")) -> Non
     figure = Figure(figsize=(4.3 * len(envs), 4.2), layout="constrained")
     for axes, env in zip(figure.subplots(1, len(envs), squeeze=False)[0], envs, strict=True):
         print(f"\n### {env}\n")
-        columns = [f"steps to {THRESHOLDS[env]:g}", "ms per seed to there", "final return", "there at the end"]
+        columns = [
+            f"steps to {THRESHOLDS[env]:g}",
+            "ms per seed to the threshold",
+            "final return",
+            "seeds above the threshold at the final evaluation",
+        ]
         header("method", "parameters", "lr, γ, λ", *columns)
         for number, (method, folder) in enumerate(folders[env].items()):
             curve = read_curve(folder)

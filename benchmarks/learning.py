@@ -35,7 +35,7 @@ def main(envs: list[str] | None = None) -> None:
         "seeds",
         "steps",
         "median steps to threshold",
-        "there at the end",
+        "seeds above the threshold at the final evaluation",
         "final return: worst seed; quartiles",
     )
     for env in envs or TASKS:

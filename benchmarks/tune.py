@@ -66,7 +66,7 @@ def make_trial(config: TrainConfig, search: dict):
 
 
 def score(returns: np.ndarray, search: dict) -> float:
-    """Reaching the threshold early, and three times over, being there at the end. Without one, the mean return."""
+    """Reaching the threshold early, and three times over, ending above it. Without one, the mean return."""
     returns = np.nan_to_num(returns, nan=-1e9)
     if "threshold" not in search:
         return float(returns[:, -search.get("last", 1) :].mean())

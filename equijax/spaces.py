@@ -92,8 +92,8 @@ class Box:
 ActionSpace = Discrete | MultiDiscrete | Box
 
 
-def describe_space(space: Any) -> ActionSpace:
-    """A hashable copy of a gymnax or Gymnasium action space."""
+def describe_space(space: Any, bounds: bool = True) -> ActionSpace:
+    """A hashable copy of a gymnax or Gymnasium action space. Without `bounds`, those of a Box may be traced."""
     if isinstance(space, ActionSpace):
         return space
     if hasattr(space, "nvec"):
@@ -108,9 +108,11 @@ def describe_space(space: Any) -> ActionSpace:
             "at once, use gymnasium.spaces.MultiDiscrete."
         )
     shape = tuple(np.atleast_1d(np.array(space.shape, int)).tolist())
-    bounds = np.array([_flat_bound(bound, shape) for bound in (space.low, space.high)], float)
+    ends = np.array(
+        [_flat_bound(end, shape) for end in ((space.low, space.high) if bounds else (-np.inf, np.inf))], float
+    )
     # The largest float32 is how environments commonly write "no bound".
-    low, high = np.where(np.abs(bounds) >= 1e30, np.copysign(np.inf, bounds), bounds)
+    low, high = np.where(np.abs(ends) >= 1e30, np.copysign(np.inf, ends), ends)
     if not low.size or not (low <= high).all():
         raise InputError(f"A Box needs at least one axis, and low <= high; got {low} and {high}.")
     return Box(tuple(low.tolist()), tuple(high.tolist()), shape)

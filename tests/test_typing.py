@@ -44,7 +44,7 @@ ej.nnx.Nonexistent()  # attr-defined
 # Reading these libraries takes long, and no type in the program comes from them.
 CONFIG = """
 [mypy]
-[mypy-matplotlib.*,orbax.*,PIL.*,rich.*,tyro.*,jax.experimental.*,jax._src.pallas.*,jaxlib.mlir.*,IPython.*,pytest.*]
+[mypy-matplotlib.*,orbax.*,PIL.*,rich.*,jax.experimental.*,jax._src.pallas.*,jaxlib.mlir.*,IPython.*,pytest.*]
 follow_imports = skip
 follow_imports_for_stubs = true
 """

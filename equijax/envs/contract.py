@@ -18,7 +18,7 @@ MAX_STATE_BYTES = 2**26
 def require_usable(env: Environment, name: str) -> None:
     """Trace a reset and a step."""
     try:
-        space = describe_space(env.action_space)
+        space = describe_space(env.action_space, bounds=False)
         action = jnp.zeros(space.shape, jnp.float32 if isinstance(space, Box) else int)
         state = env.trace_own_step(action) if isinstance(env, GymnaxEnvironment) else _traced_step(env, action)
     except InputError as error:

@@ -30,9 +30,10 @@ class GymnaxEnvironment(Environment):
     env: Any
     params: Any = None
 
-    @property
+    @cached_property
     def action_space(self) -> Any:
-        return self.env.action_space(self.params)
+        with jax.ensure_compile_time_eval():  # some environments compute their bounds with JAX
+            return self.env.action_space(self.params)
 
     @property
     def obs_classes(self) -> Any:

@@ -60,6 +60,11 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
         )
     env, params = made
     for override in overrides:
+        if Environment in type(env).__mro__:
+            raise InputError(
+                f"{name} returns an ej.Environment, which is already built, so --env-params cannot change it. "
+                f"Set {override} in the factory, or write one factory for each variant."
+            )
         params = _override(params, override)
     inherits_params = (
         getattr(type(env), "default_params", None) is gymnax.environments.environment.Environment.default_params

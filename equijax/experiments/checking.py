@@ -15,13 +15,13 @@ from equijax.support.user_code import import_function
 from equijax.symmetry.checker.check import check_symmetry
 from equijax.symmetry.checker.report import Report
 from equijax.symmetry.known import KNOWN, state_map_of, symmetry_of
-from equijax.symmetry.symmetry_file import read_symmetry
+from equijax.symmetry.symmetry_file import symmetry_in
 
 
 def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -> Symmetry | None:
     """The symmetry in the user's file, or else the built-in one, which is its whole group only if `full`."""
     if config.symmetry:
-        return read_symmetry(config.symmetry, env, None)
+        return symmetry_in(config.symmetry_file.tables, env, config.symmetry)
     return symmetry_of(config.env, full=full) if config.env in KNOWN else None
 
 

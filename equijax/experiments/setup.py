@@ -55,15 +55,7 @@ class Experiment(NamedTuple):
 
 def environment_of(config: EnvConfig) -> Environment:
     """The environment that the settings name, with their overrides of its parameters."""
-    try:
-        return as_environment(*make_env(config.env, config.env_params))
-    except InputError:
-        if config.env_params and (made := make_env(config.env))[0] is as_environment(*made):
-            raise InputError(
-                f"{config.env} returns an ej.Environment, which is already built, so --env-params cannot change it. "
-                f"Set {' '.join(config.env_params)} in the factory, or write one factory for each variant."
-            ) from None
-        raise
+    return as_environment(*make_env(config.env, config.env_params))
 
 
 def set_up(config: TrainConfig) -> Experiment:

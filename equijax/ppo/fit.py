@@ -33,7 +33,7 @@ def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> N
     if categorical_in(distribution) is None and not is_gaussian(distribution):  # spare those the tracing
         _require_entropy(distribution)
     if isinstance(actions := collector.agent.actions, ActionMap):
-        _require_actions(describe_space(collector.env.action_space), actions.space, distribution)
+        _require_actions(describe_space(collector.env.action_space, bounds=False), actions.space, distribution)
 
 
 def _require_actions(space: ActionSpace, own_space: ActionSpace, distribution: distrax.Distribution) -> None:

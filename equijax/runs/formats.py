@@ -40,7 +40,14 @@ def format_version(folder: Path) -> int:
 
 def read_run_record(folder: Path) -> dict[str, Any]:
     """What run.json holds. Version 1 has no such file."""
-    return {} if format_version(folder) == 1 else read_json(folder / layout.RUN)
+    if format_version(folder) == 1:
+        return {}
+    if not (folder / layout.RUN).exists():
+        raise InputError(
+            f"{folder} has no {layout.RUN}, so its {layout.CONFIG} is not that of a run. "
+            "Give the whole folder of a run, or choose another folder for a new one."
+        )
+    return read_json(folder / layout.RUN)
 
 
 def task_in(record: dict[str, Any]) -> TaskRecord:

@@ -11,10 +11,11 @@ import tomli_w
 from equijax.errors import InputError
 from equijax.runs import formats, layout
 from equijax.runs.formats import TaskRecord
-from equijax.runs.writing import json_text, locked, write_if_absent, write_json, write_whole
-from equijax.support.files import expand_home, first_free
+from equijax.runs.writing import json_text, locked, write_if_absent, write_json
+from equijax.support.files import expand_home, first_free, write_picture
 
-_WRITTEN_LATER = (layout.METRICS, layout.TIMING, layout.SUMMARY, layout.NETWORK, layout.CURVE, layout.CHECKPOINTS)
+_BEFORE_CHECKPOINTS = (layout.NETWORK, layout.METRICS, layout.TIMING)
+_WRITTEN_LATER = (*_BEFORE_CHECKPOINTS, layout.CHECKPOINTS, layout.CURVE, layout.SUMMARY)
 
 
 class NewRun(NamedTuple):
@@ -91,7 +92,7 @@ class RunFolder:
 
     def write_finished(self, curve: bytes, summary: dict[str, Any]) -> None:
         """Write the learning curve's PNG. The summary comes last, so it marks a finished run."""
-        write_whole(self.path / layout.CURVE, curve)
+        write_picture(first_free(self.path / layout.CURVE), curve)  # the user may have drawn one of that name
         write_json(self.path / layout.SUMMARY, {"format_version": formats.format_version(self.path), **summary})
 
     def episode_file(self, seed: int, greedy: bool) -> Path:
@@ -117,7 +118,7 @@ class RunFolder:
             yield
         except Exception:
             if not self.checkpoints.exists():
-                for name in (*_WRITTEN_LATER, *reversed(written)):
+                for name in (*_BEFORE_CHECKPOINTS, *reversed(written)):
                     (self.path / name).unlink(missing_ok=True)
             raise
 

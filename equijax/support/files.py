@@ -49,10 +49,7 @@ def require_free(path: Path) -> None:
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it, or choose another.")
     if _is_taken(path):
-        raise InputError(
-            f"{path} exists, and equijax replaces only the pictures that it drew itself. "
-            "Choose a new file, or remove this one."
-        )
+        raise InputError(f"{path} exists, and would be lost. Choose a new file, or remove this one.")
 
 
 def first_free(default: Path) -> Path:

@@ -19,6 +19,7 @@ from equijax.algebra.arrays import (
 )
 from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.environment import Environment
 from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError, require_choice
@@ -51,8 +52,12 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
         ...     read_symmetry(path, *ej.make_env("Pendulum-v1")) == ej.symmetry_of("Pendulum-v1")
         True
     """
-    path, environment = expand_home(path), as_environment(env, params)
-    content, space, spec = read_toml(path), describe_space(environment.action_space), observation_spec(environment)
+    return symmetry_in(read_toml(expand_home(path)), as_environment(env, params), path)
+
+
+def symmetry_in(content: dict[str, Any], env: Environment, path: str | Path) -> Symmetry:
+    """The symmetry in the content of a file, whose path serves only for messages."""
+    content, space, spec = dict(content), describe_space(env.action_space), observation_spec(env)
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""

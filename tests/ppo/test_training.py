@@ -166,3 +166,13 @@ def test_a_users_network_can_bring_a_squashed_head():
     assert policy.act(obs, KEY)[0] == pytest.approx(2 * np.tanh(policy(obs).sample(seed=KEY)))
     with pytest.raises(ej.InputError, match="many seeds"):
         ppo.policy(jax.eval_shape(jax.vmap(ppo.init), jax.random.split(KEY)))
+
+
+def test_environment_parameters_can_be_vmapped_even_where_they_set_the_bounds():
+    env, params = gymnax.make("Pendulum-v1")
+    network = ej.ActorCritic(None, env.action_space(params), kind="mlp", hidden=())
+
+    def train(torque):
+        return ej.make_ppo(env, params.replace(max_torque=torque), network).train(KEY)[1]["eval_return"]
+
+    assert jax.eval_shape(jax.vmap(train), np.ones(3, np.float32)).shape == (3, 1)

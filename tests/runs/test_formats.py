@@ -44,7 +44,9 @@ def test_version_2_gives_the_outputs_that_it_gave_and_resumes(opened):
         [*policy(obs).probs, policy.value(obs)], [0.3274737, 0.3507053, 0.3218211, -0.5459419], rtol=1e-4
     )
     before = read_curve(folder).returns
+    (folder / "curve.png").write_text("the user's own")
     result = ej.resume(folder, checkpoint_seconds=1000)
+    assert (folder / "curve.png").read_text() == "the user's own" and (folder / "curve-2.png").exists()
     assert json.loads((folder / "summary.json").read_text())["format_version"] == 2
     assert result.steps[-1] == 2048 and 0 < before.shape[1] < len(result.steps)
     np.testing.assert_allclose(result.metrics["eval_return"][:, :1], before[:, :1])
