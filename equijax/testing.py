@@ -108,7 +108,7 @@ def _errors_by_output(
     group = _group(rep_in, rep_out)
     if x is None:
         x = _random_input(rep_in, seed)
-    rep_in = _rep_of_each_array(rep_in, x, "input")
+    _rep_of_each_array(rep_in, x, "input")  # refuses an input of another structure
 
     def outputs_for(g: int) -> dict[str, tuple[Rep | ImageRep, np.ndarray]]:
         moved = x if g == 0 else jax.tree.map(lambda rep, array: rep.act(g, array), rep_in, x)

@@ -17,7 +17,7 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if b"```" in page.read_bytes()], ids=lambda page: page.name)
-def test_the_examples_on_a_page_run_in_order(page, tmp_path, monkeypatch):
+def test_the_examples_on_a_page_run_in_order(page, tmp_path, monkeypatch, brief_play):
     """A block whose first line is `# NAME.py` or `# NAME.toml` is saved. A console block's output must appear."""
     monkeypatch.setitem(sys.modules, "example", program := types.ModuleType("example"))
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):

@@ -1,8 +1,10 @@
 """How a group acts on a dict of vectors and images."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from equijax.algebra.arrays import as_array
 from equijax.algebra.groups import Group
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, common_group
@@ -44,10 +46,31 @@ class DictRep(Mapping[str, Rep | ImageRep]):
         return self._reps[key]
 
     def act(self, g: int, x: Mapping[str, Any]) -> dict[str, Any]:
-        """Apply `g` to each array of a dict."""
+        """Apply `g` to each array of a dict. A `Rep` acts on its array flattened, or on an index as on its one-hot."""
         if not isinstance(x, Mapping):
             raise InputError(f"Expected a dict with the keys {', '.join(self._reps)}, got a {type(x).__name__}.")
-        return {key: self.of(key).act(g, array) for key, array in x.items()}
+        arrays = {key: as_array(array) for key, array in x.items()}
+        leading, moved = self.leading_shape(arrays), {}
+        for key, array in arrays.items():
+            if isinstance(rep := self.of(key), ImageRep):
+                moved[key] = rep.act(g, array)
+            elif _is_index(rep, array, leading) and rep.moves:
+                destinations = rep.moves.permutations[self.group.inverses[self.group.require_element(g)]]
+                moved[key] = array.__array_namespace__().asarray(destinations, dtype=array.dtype)[array]
+            else:
+                moved[key] = rep.act(g, array.reshape(*leading, rep.dim)).reshape(array.shape)
+        return moved
+
+    def leading_shape(self, arrays: Mapping[str, Any]) -> tuple[int, ...]:
+        """The batch's axes: the fewest after which every array has the size that its representation needs."""
+        shortest = min((array.shape for array in arrays.values()), key=len)
+        for leading in (shortest[:ndim] for ndim in range(len(shortest) + 1)):
+            if all(_fits(self.of(key), array, leading) for key, array in arrays.items()):
+                return leading
+        found = "; ".join(f"{key} has shape {x.shape}, and needs {self.of(key).dim}" for key, x in arrays.items())
+        raise InputError(
+            f"After the batch's axes, each array must have as many numbers as its Rep has features: {found}."
+        )
 
     def __getitem__(self, key: str) -> Rep | ImageRep:
         return self._reps[key]
@@ -63,3 +86,13 @@ class DictRep(Mapping[str, Rep | ImageRep]):
 
     def __repr__(self) -> str:
         return repr(self._reps)
+
+
+def _is_index(rep: Rep | ImageRep, array: Any, leading: tuple[int, ...]) -> bool:
+    permutes = isinstance(rep, Rep) and rep.dim > 1 and rep.only_permutes
+    return permutes and array.dtype.kind in "iu" and array.shape == leading
+
+
+def _fits(rep: Rep | ImageRep, array: Any, leading: tuple[int, ...]) -> bool:
+    whole = array.shape[: len(leading)] == leading and math.prod(array.shape[len(leading) :]) == rep.dim
+    return whole or _is_index(rep, array, leading)

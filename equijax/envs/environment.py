@@ -57,18 +57,10 @@ class Environment(Protocol):
         ...         return obs, state, Outcome(1.0 * actions, ended, ~ended, obs)
     """
 
+    action_space: Any
     params: Any = None
-
-    @property
-    def action_space(self) -> Any: ...
-
-    @property
-    def obs_classes(self) -> Any:
-        return 0
-
-    @property
-    def max_steps(self) -> int:
-        return 0
+    obs_classes: Any = 0
+    max_steps: int = 0
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
         """Start an episode in each environment, and return the observations and the states."""

@@ -35,7 +35,7 @@ class GymnaxEnvironment(Environment):
         with jax.ensure_compile_time_eval():  # some environments compute their bounds with JAX
             return self.env.action_space(self.params)
 
-    @property
+    @cached_property
     def obs_classes(self) -> Any:
         obs = self._first[0]
         if all(leaf.shape for leaf in jax.tree.leaves(obs)):
@@ -45,12 +45,12 @@ class GymnaxEnvironment(Environment):
         except NotImplementedError:
             return 0
         if not isinstance(obs, dict):
-            return int(getattr(space, "n", 0))
+            return _classes_of(space)
         spaces = getattr(space, "spaces", {})
-        return {key: int(spaces[key].n) for key in obs if not obs[key].shape and hasattr(spaces.get(key), "n")}
+        return {key: _classes_of(spaces[key]) for key in obs if _is_index(obs[key], spaces.get(key))}
 
-    @property
-    def max_steps(self) -> int:
+    @cached_property
+    def max_steps(self) -> Any:
         return int(getattr(self.params, "max_steps_in_episode", 0))
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
@@ -163,3 +163,16 @@ class GymnaxEnvironment(Environment):
         if returned[2].size != 1:
             raise InputError(f"It must give one reward for a step, but gave shape {returned[2].shape}. Sum them.")
         return returned[1]
+
+
+def _is_index(obs: Any, space: Any) -> bool:
+    return getattr(obs, "shape", None) == () and hasattr(space, "n")
+
+
+def _classes_of(space: Any) -> int:
+    if start := getattr(space, "start", 0):
+        raise InputError(
+            f"An observation that is an index must count from 0, but its space starts at {start}. Observe the index "
+            f"minus {start}, and declare Discrete({space.n})."
+        )
+    return int(getattr(space, "n", 0))

@@ -26,7 +26,7 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
     if not isinstance(network, ActorCritic):
         raise InputError(
             "This policy has a network of your own, so say what it observes: "
-            "export_weights(path, policy.network, policy.variables, obs)."
+            "export_weights(path, policy.network, policy.variables, obs), followed for a recurrent one by its memory."
         )
     shapes, classes, space = by_key(policy.obs_shape), by_key(network.obs_classes), network.action_space
     obs = {key: np.zeros(shape, np.int32) for key, shape in shapes.items()}

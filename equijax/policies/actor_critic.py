@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.actions import ActionMap
+from equijax.algebra.dicts import DictRep
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, plain
 from equijax.algebra.symmetry import Symmetry
@@ -208,7 +209,8 @@ class ActorCritic(Module):
         if self.architecture.convolves_unaware and not any(isinstance(rep, ImageRep) for rep in reps.values()):
             raise InputError(
                 "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
-                f"observation has shape {shapes.get('', shapes)}. Use the mlp network."
+                f"observation has shape {shapes.get('', shapes)}. Use the mlp network, or if that shape lacks an axis, "
+                "give obs_ndim."
             )
         return reps
 
@@ -253,7 +255,11 @@ class ActorCritic(Module):
     @nn.nowrap
     def _inputs(self, obs: Any) -> dict[str, Input]:
         """Each key that is seen, as normalised vectors or images."""
+        if nested := [key for key, x in by_key(obs).items() if key and isinstance(x, Mapping | tuple)]:
+            raise InputError(f"The observation's {nested[0]!r} must be one array. Join its parts, or give each a key.")
         arrays, classes = {key: jnp.asarray(x) for key, x in by_key(obs).items()}, by_key(self.obs_classes)
+        if any(count and key not in arrays for key, count in classes.items()):
+            raise InputError(f"obs_classes must name keys among {list(arrays)}, or be one number for one array.")
         leading = self._leading_shape(arrays)
         inputs = {}
         for key, rep in self.reps_of_inputs({key: x.shape[len(leading) :] for key, x in arrays.items()}).items():
@@ -278,6 +284,8 @@ class ActorCritic(Module):
                 known.append(rep.leading_shape(x.shape))
             elif ndim is not None or key == ACTION_MASK:
                 known.append(x.shape[: max(0, x.ndim - (1 if ndim is None else ndim))])
+        if not known and self.symmetry and isinstance(reps := self.symmetry.obs, DictRep) and reps.keys() & arrays:
+            known.append(reps.leading_shape({key: x for key, x in arrays.items() if key in reps}))
         smallest = min((x.shape for x in arrays.values()), key=len)
         leading = known[0] if known else smallest[: -3 if self.architecture.convolves_unaware and "" in arrays else -1]
         if any(x.shape[: len(leading)] != leading for x in arrays.values()):
@@ -291,7 +299,12 @@ class ActorCritic(Module):
             return ImageRep(plain(2), plain(math.prod(shape[2:])), (shape[0], shape[1]))
         if self.symmetry is None or not self.architecture.needs_symmetry:
             return plain(math.prod(shape))
-        if isinstance(rep := self.symmetry.rep_of(key), Rep):
+        if isinstance(rep := self.symmetry.rep_of(key), Rep) and key and rep.dim != math.prod(shape):
+            raise InputError(
+                f"The symmetry moves {rep.dim} features of {key!r}, which has shape {shape}. Correct the symmetry, or "
+                f"if that key is an index, give obs_classes={{{key!r}: {rep.dim}}}."
+            )
+        if isinstance(rep, Rep):
             rep.require_features((math.prod(shape),))
         return rep
 

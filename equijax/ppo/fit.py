@@ -1,6 +1,7 @@
 """Whether a network fits its environment. distrax broadcasts wrong shapes, and gymnax takes any action."""
 
 import math
+from collections.abc import Mapping
 
 import distrax
 import jax
@@ -24,6 +25,9 @@ def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> N
             f"Give ActorCritic obs_ndim={ndim}. In a network of your own, squeeze the value, and wrap "
             "per-axis distributions in distrax.Independent."
         )
+    indices, known = collector.env.obs_classes, getattr(collector.agent.network, "obs_classes", None)
+    if isinstance(indices, Mapping) and indices and known is not None and known != indices:
+        raise InputError(f"Some keys of the observation are indices. Give ActorCritic obs_classes={dict(indices)}.")
     before, after = (jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", own) for own in (position.memory, memory))
     if before != after or any(leaf.shape[:1] != batch for leaf in jax.tree.leaves(memory)):
         raise InputError(

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from flax.core import FrozenDict
 
@@ -99,7 +98,7 @@ class Policy:
             needed += [ACTION_MASK] if acting and ACTION_MASK in shapes else []
         if missing := [key for key in needed if key not in obs]:
             raise InputError(f"The observation lacks {missing[0]!r}. This call needs the keys {', '.join(needed)}.")
-        given = {key: jnp.asarray(_as_trained(obs[key], shape)) for key, shape in shapes.items() if key in obs}
+        given = {key: _as_trained(obs[key], shape) for key, shape in shapes.items() if key in obs}
         leading = given[needed[0]].shape[: given[needed[0]].ndim - len(shapes[needed[0]])]
         if wrong := [key for key, array in given.items() if array.shape != (*leading, *shapes[key])]:
             raise InputError(
@@ -111,7 +110,8 @@ class Policy:
 
 def _as_trained(obs: Any, own: tuple[int, ...]) -> Any:
     """Images with or without the axis of a lone channel. A convolution would take any shape, and misread it."""
-    shape = np.shape(obs)
+    obs = jnp.asarray(obs)
+    shape = obs.shape
     if len(own) not in (2, 3) or shape[-len(own) :] == own:
         return obs
     other = own
@@ -121,4 +121,4 @@ def _as_trained(obs: Any, own: tuple[int, ...]) -> Any:
         other = own[:2]
     if shape[-len(other) :] != other:
         raise InputError(f"Expected observations whose shape ends in {own}, got shape {shape}.")
-    return jnp.reshape(jnp.asarray(obs), (*shape[: -len(other)], *own))
+    return jnp.reshape(obs, (*shape[: -len(other)], *own))

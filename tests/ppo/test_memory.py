@@ -10,7 +10,7 @@ from examples import STATE, cartpole_network, normal, random_variables
 from structured import Recall
 
 KEY = jax.random.key(0)
-SYMMETRY, SPACE = Recall.SYMMETRY, Recall.action_space
+SYMMETRY, SPACE = Recall.SYMMETRY, Recall().action_space
 
 
 class Counter(nn.Module):

@@ -2,7 +2,9 @@
 
 import distrax
 import flax.linen as nn
+import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -193,3 +195,29 @@ def test_an_export_matches_with_keys_masks_and_memory(tmp_path, kind, memory, se
     del obs["privileged_state"]
     actions, _ = exported.act(obs, np.random.default_rng(0), state or {})
     assert "value" not in exported(obs, state) and all(space.contains(action) for action in actions)
+
+
+def test_a_dict_may_hold_indices_and_scalars():
+    obs = {"cell": np.int32([0, 0, 1]), "speed": np.float32([1, 2, 3])}
+    symmetry = ej.Symmetry({"cell": LEDGE.action, "speed": LEDGE.obs["privileged_state"]}, LEDGE.action)
+    assert jax.tree.map(list, symmetry.obs.act(1, obs)) == {"cell": [2, 2, 1], "speed": [-1, -2, -3]}
+    with pytest.raises(ej.InputError, match=r"obs_classes=.'cell': 3"):
+        jax.eval_shape(ej.ActorCritic(symmetry, SPACE).init, KEY, obs)
+    network = ej.ActorCritic(symmetry, SPACE, hidden=(2,), obs_classes={"cell": 3})
+    policy = ej.Policy(network, network.actions, random_variables(network, obs), 1.0, {"cell": (), "speed": ()})
+    ej.testing.assert_equivariant(jax.jit(lambda obs: policy(obs).probs), symmetry.obs, symmetry.action, obs)
+    assert policy.act({"cell": [0, 1], "speed": [0.5, 1.0]}, KEY)[0].shape == (2,)
+
+
+def test_an_index_that_would_be_misread_is_refused():
+    class Indexed(Ledge):
+        def get_obs(self, state, params=None, key=None):
+            return {"cell": state.fields["x"] + 3 + start, "time": jnp.float32([state.time])}
+
+        def observation_space(self, params):
+            return gymnasium.spaces.Dict({"cell": gymnasium.spaces.Discrete(7, start=start)})
+
+    network = ej.ActorCritic(None, SPACE, "mlp", obs_ndim={"cell": 0})
+    for start, message in ((0, "obs_classes={'cell': 7}"), (-3, "must count from 0")):  # noqa: B007
+        with pytest.raises(ej.InputError, match=message):
+            jax.eval_shape(ej.make_ppo(Indexed(), None, network).init, KEY)

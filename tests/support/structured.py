@@ -66,11 +66,10 @@ class Hands(ej.Environment):
 class Recall(ej.Environment):
     """Shows a side once, and pays for choosing it two steps later. Then the episode ends, or is cut off."""
 
-    action_space = spaces.Discrete(2)
     SYMMETRY = ej.Symmetry(SIGN + ej.trivial(C2), ej.regular(C2))
 
     def __init__(self, cut_off=False):
-        self.cut_off = cut_off
+        self.cut_off, self.action_space, self.max_steps = cut_off, spaces.Discrete(2), 3
 
     def observe(self, state):
         return jnp.stack([state["side"] * (state["time"] == 0), state["time"]], axis=-1)

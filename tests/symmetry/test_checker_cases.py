@@ -1,5 +1,6 @@
 """Symmetries that a careless check would misjudge."""
 
+import gymnax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ BLAMED = {
     "a wall that is met exactly": (FALSE["a fee for resting against the right wall"], "reward"),
     "a bump under noise": (FALSE["a narrow bump under noise"], "feature 1"),
     "a drift in kelvin": (FALSE["a slow drift far from zero"], "feature 2"),
-    "a hidden tally": (FALSE["a hidden tally of steps on the right"], "reward"),
+    "a hidden queue": (FALSE["pushes that wait 8 steps, declared unchanged"], "feature 0"),
     "a grid": (FALSE["a grid with one blocked cell"], "pixel (1, 3, 0)"),
 }
 PASSING = {
@@ -44,7 +45,9 @@ PASSING = {
 
 
 @pytest.mark.parametrize("name", BLAMED)
-def test_a_false_symmetry_fails_and_names_its_cause(name):
+def test_a_false_symmetry_fails_and_names_its_cause(name, request):
+    if name in ("a grid", "a hidden queue"):  # their asymmetry is not rare
+        request.getfixturevalue("brief_play")
     case, blamed = BLAMED[name]
     (finding,) = Checker(EnvPrograms(case.env, case.params)).check(case.symmetry, suggest=False).findings
     assert finding.verdict == "fail" and blamed in finding.disagreeing
@@ -75,18 +78,18 @@ def test_a_true_symmetry_does_not_fail_on_images_that_are_right_only_to_a_rounde
 
 
 def test_hidden_velocities_pass_though_episodes_differ_in_length():
-    env, params = ej.make_env("CartPole-v1")
+    env, params = gymnax.make("CartPole-v1")
     env.get_obs = lambda state, params=None, key=None: jnp.array([state.x, state.theta])
     assert ej.check_symmetry(env, params, ej.Symmetry.from_generators([-np.eye(2)], [np.eye(2)[::-1]]))
 
 
-def test_an_angle_that_wraps_does_not_pass_and_gets_advice():
+def test_an_angle_that_wraps_does_not_pass_and_gets_advice(brief_play):
     report = puck(show=lambda s: [s.x % (2 * np.pi), s.v, abs(s.v)]).check()
     assert not report and "(cos, sin)" in str(report)
 
 
 @pytest.mark.parametrize("get_obs", [environment.Environment.get_obs, lambda self, state: self.shown(state)])
-def test_discrete_states_need_no_modern_get_obs(get_obs):
+def test_discrete_states_need_no_modern_get_obs(get_obs, brief_play):
     for case, verdict in ((corridor(at_either_end), "pass"), (corridor(lambda s: s.x == 6), "fail")):
         toy = case.env
 
@@ -97,11 +100,13 @@ def test_discrete_states_need_no_modern_get_obs(get_obs):
         assert case._replace(env=Older()).check().verdict == verdict
 
 
-@pytest.mark.parametrize("grid", ["8, zoom=32", "64, walls=0.2"], ids=["256 × 256 × 3 pixels", "a 64 × 64 map"])
-def test_large_images_and_states_are_checked_in_little_memory(grid, request):
-    code = f"import toys; print(toys.grid({grid}).check().verdict, open('/proc/self/status').read())"
+def test_large_images_and_states_are_checked_in_little_memory(request, monkeypatch):
+    """256 × 256 × 3 pixels, and a map of 64 × 64 integers, compiled as for users."""
+    monkeypatch.delenv("XLA_FLAGS")
+    verdicts = "toys.grid(8, zoom=32).check().verdict, toys.grid(64, walls=0.2).check().verdict"
+    code = f"import toys; print({verdicts}, open('/proc/self/status').read())"
     output = python("-c", code, cwd=request.config.rootpath / "tests/support").stdout.split()
-    assert output[0] == "pass" and int(output[output.index("VmHWM:") + 1]) < 2 * 2**20
+    assert output[:2] == ["pass", "pass"] and int(output[output.index("VmHWM:") + 1]) < 2 * 2**20
 
 
 def test_a_transition_beyond_the_limit_is_refused():
