@@ -11,7 +11,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker".split()  # noqa: SIM905
+TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker features".split()  # noqa: SIM905
 BY_NAME = ["learning", "every_env", "verdicts", "recurrent"]
 
 if __name__ == "__main__":

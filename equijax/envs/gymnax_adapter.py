@@ -1,7 +1,7 @@
 """gymnax environments behind the `Environment` protocol."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -29,6 +29,7 @@ def as_environment(env: Any, params: Any) -> Environment:
 class GymnaxEnvironment(Environment):
     env: Any
     params: Any = None
+    _answers: dict[str, bool] = field(default_factory=dict, repr=False)
 
     @cached_property
     def action_space(self) -> Any:
@@ -50,7 +51,7 @@ class GymnaxEnvironment(Environment):
         return {key: _classes_of(spaces[key]) for key in obs if _is_index(obs[key], spaces.get(key))}
 
     @cached_property
-    def max_steps(self) -> Any:
+    def max_steps(self) -> int:  # type: ignore[override]
         return int(getattr(self.params, "max_steps_in_episode", 0))
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
@@ -129,10 +130,16 @@ class GymnaxEnvironment(Environment):
         obs, following, outcome = step(self.params)
         if not self._wraps_final_observation:
             outcome = outcome._replace(final_obs=observation_without_reset(lambda params: step(params)[2], self.params))
-        if may_terminate_at_limit(self.env, self.params, key, state, action):
+        if self._may_terminate_at_limit(key, state, action):
             terminated = really_terminated(lambda params: step(params)[2], self.params, outcome)
             outcome = outcome._replace(terminated=terminated)
         return obs, following, outcome
+
+    def _may_terminate_at_limit(self, *arguments: Any) -> bool:
+        """The answer needs a traced step, and is the same for every step."""
+        if "may terminate" not in self._answers:
+            self._answers["may terminate"] = may_terminate_at_limit(self.env, self.params, *arguments)
+        return self._answers["may terminate"]
 
     def _step_under(self, key: jax.Array, state: Any, action: jax.Array, fresh: Any, params: Any) -> Any:
         """`env.step`, or the same with a reset that was drawn already."""

@@ -12,7 +12,6 @@ from equijax.experiments.config import EnvConfig, TrainConfig
 from equijax.policies.config import PLAIN_KINDS
 from equijax.runs.env_record import has_default_params
 from equijax.support.user_code import import_function
-from equijax.symmetry.checker.check import check_symmetry
 from equijax.symmetry.checker.report import Report
 from equijax.symmetry.known import KNOWN, state_map_of, symmetry_of
 from equijax.symmetry.symmetry_file import symmetry_in
@@ -27,6 +26,8 @@ def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -
 
 def check_declared(config: EnvConfig, symmetry: Symmetry | None, env: Environment, seed: int = 0) -> Report:
     """Check what `declared_symmetry` gave, with the user's state map or else the built-in one."""
+    from equijax.symmetry.checker.check import check_symmetry  # late, because most runs need no check
+
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
     state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)

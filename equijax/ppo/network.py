@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import chex
@@ -50,7 +51,7 @@ class Agent:
     network: Network
     actions: Any
 
-    @property
+    @cached_property
     def is_recurrent(self) -> bool:
         return bool(jax.tree.leaves(jax.eval_shape(lambda: self.initial_memory(()))))
 

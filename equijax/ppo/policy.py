@@ -33,7 +33,7 @@ class Policy:
         >>> env, params = ej.make_env("CartPole-v1")
         >>> ppo = ej.make_ppo(env, params, ej.ActorCritic(None, env.action_space(params), kind="mlp", memory=4))
         >>> policy = ppo.policy(jax.jit(ppo.init)(jax.random.key(0)))
-        >>> action, log_prob, memory = policy.act(np.zeros(4), jax.random.key(1), policy.initial_memory())
+        >>> action, log_prob, memory = policy.act(jnp.zeros(4), jax.random.key(1), policy.initial_memory())
         >>> action.shape, memory["actor"].shape
         ((), (4,))
     """
@@ -78,7 +78,7 @@ class Policy:
         return Agent(self.network, self.actions)
 
     def _outputs(self, obs: Any, memory: Any, acting: bool) -> Outputs:
-        if memory is None and self._agent.is_recurrent:
+        if memory is None and jax.tree.leaves(self.initial_memory()):
             raise InputError(
                 "This policy has a memory. Start an episode with memory = policy.initial_memory(), and then call "
                 "action, log_prob, memory = policy.act(obs, key, memory)."
