@@ -162,6 +162,6 @@ class Composite(Layer, Numerics):
             for layer_name, layer in self.dense_layers().items()
         }
 
-    def _dense(self, rep_in: Rep, rep_out: Rep, use_bias: bool, kernel_init: KernelInit) -> Dense:
+    def _dense(self, rep_in: Rep, rep_out: Rep, use_bias: bool, kernel_init: KernelInit, kind: type = Dense) -> Dense:
         numerics = {"dtype": self.dtype, "param_dtype": self.param_dtype, "precision": self.precision}
-        return Dense(rep_in, rep_out, use_bias, kernel_init=kernel_init, **numerics)
+        return kind(rep_in, rep_out, use_bias, kernel_init=kernel_init, **numerics)

@@ -47,8 +47,8 @@ class GRUCell(Composite):
     def dense_layers(self) -> dict[str, Dense]:
         gates = 3 * self.rep_hidden
         return {
-            "dense_i": self._dense(self.rep_in, gates, use_bias=True, kernel_init=self.kernel_init),
-            "dense_h": self._dense(self.rep_hidden, gates, use_bias=False, kernel_init=self.kernel_init),
+            "dense_i": self._dense(self.rep_in, gates, use_bias=True, kernel_init=self.kernel_init, kind=_Reused),
+            "dense_h": self._dense(self.rep_hidden, gates, use_bias=False, kernel_init=self.kernel_init, kind=_Reused),
         }
 
     def initial_state(self, input_shape: tuple[int, ...]) -> jax.Array:
@@ -99,3 +99,11 @@ class GRUCell(Composite):
         reset_h, keep_h, new_h = jnp.split(dense_h.apply_weights(weights[1], state), 3, axis=-1)
         reset, keep = jax.nn.sigmoid(reset_i + reset_h), jax.nn.sigmoid(keep_i + keep_h)
         return (1 - keep) * jnp.tanh(new_i + reset * new_h) + keep * state
+
+
+class _Reused(Dense):
+    """A dense layer whose kernel serves every step of a sequence, so sorting it beats sorting each output."""
+
+    def method_for(self, x: Any) -> str:
+        method = super().method_for(x)
+        return "full" if method == "by position" else method

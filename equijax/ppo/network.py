@@ -99,7 +99,7 @@ class Agent:
         chex.assert_rank(done, 2)
         chex.assert_tree_shape_prefix(obs, done.shape)
         by_time = jax.tree.map(lambda x: x.swapaxes(0, 1), (obs, done))
-        _, variables = self.updated(EXPANDED, variables, jax.tree.map(lambda x: x[:, 0], obs), memory)
+        variables = self._expanded(variables, obs, memory)
 
         def step(memory: Any, seen: Any) -> tuple[Any, Any]:
             return self.forget(seen[1], self(variables, seen[0], memory).memory), memory
@@ -115,8 +115,15 @@ class Agent:
         done = jnp.tile(done, (count_rows(obs) // done.size, 1))
         sequences = jax.tree.map(lambda x: x.reshape(*done.shape, *x.shape[1:]), obs)
         first = self.initial_memory(done.shape[:1]) if memory is None else memory
+        variables = self._expanded(variables, sequences, first)
         # Only the memory needs the scan. All else runs on the whole batch at once, and XLA drops it from the scan.
         return self(variables, obs, merge_leading_axes(self.remember(variables, sequences, done, first)[0]))
+
+    def _expanded(self, variables: Any, sequences: Any, memory: Any) -> Any:
+        """The variables with the layers' weights written out, so that all steps share that work."""
+        if EXPANDED in variables:
+            return variables
+        return self.updated(EXPANDED, variables, jax.tree.map(lambda x: x[:, 0], sequences), memory)[1]
 
 
 def actions_of(network: Any, space: Any) -> Any:

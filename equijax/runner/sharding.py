@@ -11,15 +11,10 @@ import numpy as np
 import proclimits
 
 from equijax.runner import hosts
+from equijax.support.compiling import compiler_options
 
 CPU_GROUP = 8
 """Seeds vmapped together on one core: enough to share each kernel's launch, few enough to stay in cache."""
-
-_LEVEL = "xla_backend_optimization_level"
-"""Above 1, LLVM unrolls these small loops, which doubles compilation and gains nothing.
-
-An option passed to the compiler would silently override the same one in a user's XLA_FLAGS, so theirs comes first.
-"""
 
 
 def use_all_cores() -> None:
@@ -106,5 +101,5 @@ class SeedSharding:
             in_shardings=(self._layout, None),
             out_shardings=self._layout,
             donate_argnums=(0,) if donate else (),
-            compiler_options={_LEVEL: 1} if self.on_cpu and _LEVEL not in os.environ.get("XLA_FLAGS", "") else None,
+            compiler_options=compiler_options(self.devices[0].platform),
         )

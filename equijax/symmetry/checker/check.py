@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-import jax
 import numpy as np
 from scipy import sparse
 
@@ -76,7 +75,7 @@ class Checker:
         on_obs = [sparse.block_diag(own, "csr") for own in zip(*map(_matrices, reps.values()), strict=True)]
         lengths = sorted({length for rep in reps.values() if isinstance(rep, ImageRep) for length in rep.shape})
         findings = []
-        with jax.default_matmul_precision("highest"), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             for number, generator in enumerate(zip(on_obs, _matrices(symmetry.action), strict=True)):
                 if state_map:
                     finding = self._judge_mapped(number, generator, partial(state_map, number))

@@ -13,6 +13,7 @@ from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
+from equijax.support.compiling import compiler_options
 from equijax.symmetry.play.states import StateLayout
 
 MAX_ENTRIES = 2**24
@@ -39,9 +40,9 @@ class EnvPrograms:
         self.affordable_rows = MAX_ENTRIES // size
         """How many transitions fit in `MAX_ENTRIES`."""
         self._batch = int(np.clip(self.affordable_rows // 64, 4, 2048))
-        self._step_all = jax.jit(jax.vmap(self._step, (0, 0, 0, None)))
-        self._observe_all, self._reset_all = jax.jit(jax.vmap(self._observe)), jax.jit(jax.vmap(self._reset))
-        self._play_all = jax.jit(jax.vmap(self._play))
+        self._step_all = _jit(jax.vmap(self._step, (0, 0, 0, None)))
+        self._observe_all, self._reset_all = _jit(jax.vmap(self._observe)), _jit(jax.vmap(self._reset))
+        self._play_all = _jit(jax.vmap(self._play))
 
     def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray, horizon: int = 1) -> np.ndarray:
         """(rows, features + 2) outcomes of holding each action for `horizon` steps, while it stays possible."""
@@ -50,6 +51,11 @@ class EnvPrograms:
             return self._step_all(self.layout.leaves(states), actions.astype(np.float32), keys, horizon)
 
         return self._in_batches(run, states, actions, keys)
+
+    def compile_step(self) -> None:
+        """Compile `step` and `reset`, without stepping."""
+        keys = np.zeros((1, 2), np.uint32)
+        self.step(self.reset(keys)[1], np.zeros((1, self.space.dim)), keys, horizon=0)
 
     def observe(self, states: np.ndarray) -> np.ndarray:
         """(rows, features), by the environment's `observe` or `get_obs`."""
@@ -62,7 +68,7 @@ class EnvPrograms:
 
     def map_states(self, function: Callable[[Any], Any], states: np.ndarray) -> np.ndarray:
         """Apply a function of one state."""
-        mapped = jax.jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
+        mapped = _jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
         return self.layout.rows(self._in_batches(lambda states: mapped(self.layout.leaves(states)), states))
 
     def play(self, wishes: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -142,6 +148,12 @@ class EnvPrograms:
 
         empty = _only(self.layout.leaves(np.zeros((1, self.layout.size))))
         return jax.lax.scan(advance, (empty, np.ones(self.space.dim, bool), True), (wishes, keys))[1]
+
+
+def _jit(function: Callable[..., Any]) -> Any:
+    """An accelerator's default precision would round the two sides of a pair differently."""
+    precise = jax.default_matmul_precision("highest")(function)
+    return jax.jit(precise, compiler_options=compiler_options(jax.default_backend()))
 
 
 def _only(batch: Any) -> Any:

@@ -1,5 +1,6 @@
 """The transitions of random play, which a check compares with their mirror images."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +27,10 @@ class Transitions:
         length = min(2 ** (limit - 1).bit_length(), total // 2)
         wishes = self._random_wishes(total // length, length)
         keys = self.fresh_keys(total // length * length)
-        states, actions, rewards, endings = programs.play(wishes, keys.reshape(-1, length, 2))
+        with ThreadPoolExecutor() as pool:  # XLA compiles without the interpreter's lock
+            compiling = pool.submit(programs.compile_step)
+            states, actions, rewards, endings = programs.play(wishes, keys.reshape(-1, length, 2))
+        compiling.result()
         self.steps = len(keys)
         starts = (np.roll(endings, 1) > 0) | (np.arange(self.steps) % length == 0)
         self.episodes = int(starts.sum())
