@@ -15,7 +15,7 @@ RUNS = {
     "plain GRU, 32 features": f"{_BLIND} --network mlp --hidden 32 --memory 32",
     "equivariant GRU, 128 features": f"{_BLIND} --hidden 64 --memory 64",
     "plain GRU, 128 features": f"{_BLIND} --network mlp --hidden 128 --memory 128",
-    "a dict with a mask, `mlp`": "--env features:ledge --network mlp --hidden 32",
+    "a dict with a mask, `mlp`": "--env structured:ledge --network mlp --hidden 32",
     "MultiDiscrete, `mlp`": "--env structured:Hands --network mlp --hidden 32",
 }
 CHECKS = {
@@ -24,12 +24,6 @@ CHECKS = {
     "a 64 × 64 maze": "grid(64, walls=0.2)",
     "256 × 256 × 3 pixels": "grid(8, zoom=32)",
 }
-
-
-def ledge() -> tuple:
-    from structured import Ledge
-
-    return Ledge(), Ledge().default_params
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
@@ -50,3 +51,15 @@ def test_version_2_gives_the_outputs_that_it_gave_and_resumes(opened):
     assert json.loads((folder / "summary.json").read_text())["format_version"] == 2
     assert result.steps[-1] == 2048 and 0 < before.shape[1] < len(result.steps)
     np.testing.assert_allclose(result.metrics["eval_return"][:, :1], before[:, :1])
+
+
+def test_version_3_gives_the_outputs_that_it_gave_and_resumes(opened):
+    """A dict with an image and a mask, and a memory, stopped early."""
+    folder = opened("format-3")
+    obs = {"state": [2.0, 1.0], "map": np.eye(2, 7), "privileged_state": [-1.0], "action_mask": [True, True, False]}
+    policy = ej.load_policy(folder, 1)
+    distribution, memory = jax.jit(lambda: policy(obs, policy.initial_memory()))()
+    np.testing.assert_allclose(distribution.probs, [0.5000261, 0.499974, 0], atol=1e-6)
+    np.testing.assert_allclose(policy.value(obs, memory), -3.538053, rtol=1e-4)
+    result = ej.resume(folder, checkpoint_seconds=1000)
+    assert result.steps[-1] == 2048 and result.metrics["eval_return"][:, 0].tolist() == [-17.75, -19.875]

@@ -45,6 +45,10 @@ class Ledge(Toy):
         }
 
 
+def ledge():
+    return Ledge(), Ledge().default_params
+
+
 class Hands(ej.Environment):
     """Two hands each point left or right, and a head picks one of three. Each hand is paid for facing its target."""
 
