@@ -25,6 +25,10 @@ class SignedPermutations(NamedTuple):
         """The maps with these numbers."""
         return SignedPermutations(self.permutations[maps], self.signs[maps])
 
+    def to_lists(self) -> dict[str, Any]:
+        """Both fields by name, as JSON can hold them."""
+        return {name: array.tolist() for name, array in self._asdict().items()}
+
     def on_directions(self) -> np.ndarray:
         """(maps, 2 dim): the same maps as plain permutations of the directions ±e_i."""
         dim = self.permutations.shape[1]

@@ -8,7 +8,14 @@ import numpy as np
 from rich.table import Table
 
 from equijax.analysis.plots import comparison_picture
-from equijax.analysis.statistics import CONFIDENCE, interquartile_mean, lowest, steps_to, worst_where_failed
+from equijax.analysis.statistics import (
+    CONFIDENCE,
+    count_failed,
+    interquartile_mean,
+    lowest,
+    steps_to,
+    worst_where_failed,
+)
 from equijax.runs.env_record import differences
 from equijax.runs.run_folder import RunFolder
 from equijax.runs.tables import read_evaluations
@@ -34,7 +41,7 @@ class Curve(NamedTuple):
     @property
     def failed(self) -> int:
         """How many seeds turned non-finite."""
-        return int((~np.isfinite(self.returns[:, -1])).sum())
+        return count_failed(self.returns)
 
 
 class Task(NamedTuple):

@@ -41,6 +41,11 @@ def steps_to(threshold: float, steps: np.ndarray, returns: np.ndarray) -> Estima
     return Estimate(*(np.nan if np.isnan(n) else float(np.append(steps, np.inf)[int(n)]) for n in numbers))
 
 
+def count_failed(returns: np.ndarray) -> int:
+    """How many seeds of (seeds, evaluations) returns turned non-finite."""
+    return int((~np.isfinite(returns[:, -1])).sum())
+
+
 def worst_where_failed(returns: np.ndarray, worst: float) -> np.ndarray:
     """A seed that turned non-finite counts as the worst one, so that failing never improves a score."""
     return np.where(np.isfinite(returns), returns, worst)

@@ -9,7 +9,7 @@ from equijax.envs.environment import Environment, Outcome
 from equijax.envs.gymnax_adapter import GymnaxEnvironment
 from equijax.errors import InputError
 from equijax.spaces import Box, describe_space
-from equijax.support.pytrees import bytes_of
+from equijax.support.pytrees import bytes_of, first_row, types_and_shapes
 from equijax.support.user_code import describe_exception
 
 MAX_STATE_BYTES = 2**26
@@ -40,7 +40,7 @@ def _traced_step(env: Environment, action: jax.Array) -> Any:
     def reset_and_step() -> Any:
         key = jax.random.key(0)
         obs, state = env.reset(key, 3)
-        drawn = jax.tree.map(lambda x: x[0], env.draw(key, key, (1, 3)))
+        drawn = first_row(env.draw(key, key, (1, 3)))
         return (obs, state), env.step(state, jnp.stack([action] * 3), drawn)
 
     first, (*following, outcome) = jax.eval_shape(reset_and_step)
@@ -51,10 +51,7 @@ def _traced_step(env: Environment, action: jax.Array) -> Any:
         raise InputError(
             f"For 3 environments, a step must give 3 float32 rewards and 3 of each flag, but gave {found}."
         )
-    before, after = (
-        jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", tree)
-        for tree in ((*first, first[0]), (*following, outcome.final_obs))
-    )
+    before, after = types_and_shapes((*first, first[0])), types_and_shapes((*following, outcome.final_obs))
     if before != after or any(leaf.shape[:1] != (3,) for leaf in jax.tree.leaves(first)):
         raise InputError(
             "Each array of (obs, state, final_obs) needs one row for each of 3 environments, and one shape and type "

@@ -84,3 +84,8 @@ class Environment(Protocol):
     def observe(self, state: Any) -> Any:
         """The observation of one state, with no batch axis. It lets the checker judge states that were not visited."""
         raise NotImplementedError("the environment has no observe method")
+
+
+def is_environment(env: object) -> bool:
+    """Whether it subclasses `Environment`. A gymnax environment has methods of the same names, and does not."""
+    return Environment in type(env).__mro__

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.actions import ActionMap
-from equijax.envs.environment import Environment, Outcome
+from equijax.envs.environment import Environment, Outcome, is_environment
 from equijax.envs.time_limits import may_terminate_at_limit, observation_without_reset, really_terminated, without_limit
 from equijax.errors import InputError
 from equijax.spaces import describe_space
@@ -20,7 +20,7 @@ _SMALL_STATE_BYTES = 256
 
 def as_environment(env: Any, params: Any) -> Environment:
     """An `Environment` as it is, or a gymnax environment behind its adapter."""
-    if Environment in type(env).__mro__:
+    if is_environment(env):
         return env
     return GymnaxEnvironment(env, env.default_params if params is None else params)
 

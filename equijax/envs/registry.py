@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.envs.contract import require_usable
-from equijax.envs.environment import Environment
+from equijax.envs.environment import is_environment
 from equijax.envs.gymnax_adapter import as_environment
 from equijax.errors import InputError, require_choice
 from equijax.support.user_code import describe_exception, import_function
@@ -52,7 +52,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
         made = factory() if ":" in name else gymnax.make(name)
     except Exception as error:
         raise InputError(f"Making {name} failed with {describe_exception(error)}.") from error
-    if Environment in type(made).__mro__:
+    if is_environment(made):
         made = made, None
     if not (isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step")):
         raise InputError(
@@ -60,7 +60,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
         )
     env, params = made
     for override in overrides:
-        if Environment in type(env).__mro__:
+        if is_environment(env):
             raise InputError(
                 f"{name} returns an ej.Environment, which is already built, so --env-params cannot change it. "
                 f"Set {override} in the factory, or write one factory for each variant."

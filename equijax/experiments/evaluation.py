@@ -22,6 +22,7 @@ from equijax.runs.network_record import space_from_record
 from equijax.runs.run_folder import RunFolder
 from equijax.spaces import describe_space
 from equijax.support.files import require_free, write_picture
+from equijax.support.pytrees import first_row
 
 _EPISODES_AT_ONCE = 256
 _MOST_RECORDED_STEPS = 1000
@@ -71,7 +72,7 @@ def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path
 def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
     """Play one episode, or the start of a very long one. The collector carries the policy's memory through it."""
     position, unroll = jax.jit(collector.reset, static_argnums=1)(key, 1), jax.jit(collector.unroll, static_argnums=3)
-    obs, states, rewards = [jax.tree.map(lambda x: x[0], position.obs)], [], [0.0]
+    obs, states, rewards = [first_row(position.obs)], [], [0.0]
     for number in range(_MOST_RECORDED_STEPS):
         states.append(position.env_state)
         position, step = unroll(variables, position, jax.random.fold_in(key, number), 1)
@@ -81,4 +82,4 @@ def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
         if step.done.item():
             break
     frames = jax.tree.map(lambda *arrays: np.array(arrays), *obs)
-    return Episode(frames, lambda n: jax.tree.map(lambda x: x[0], states[n]), np.cumsum(rewards))
+    return Episode(frames, lambda n: first_row(states[n]), np.cumsum(rewards))

@@ -6,7 +6,14 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from equijax.analysis.statistics import CONFIDENCE, Estimate, interquartile_mean, lowest, worst_where_failed
+from equijax.analysis.statistics import (
+    CONFIDENCE,
+    Estimate,
+    count_failed,
+    interquartile_mean,
+    lowest,
+    worst_where_failed,
+)
 from equijax.errors import RunError
 from equijax.experiments.grid import Candidate, Score
 from equijax.support.console import print_whole
@@ -36,7 +43,7 @@ def rank(everyone: list[Candidate], returns: dict[int, np.ndarray], score: Score
         raise RunError("Every seed of every setting turned non-finite. Try a lower --lr, and check the environment.")
     for candidate in everyone:
         own = returns[candidate.number]
-        filled, failed = worst_where_failed(own, worst), int((~np.isfinite(own[:, -1])).sum())
+        filled, failed = worst_where_failed(own, worst), count_failed(own)
         ranking.append(Ranked(candidate, interquartile_mean(filled[:, -1]), interquartile_mean(filled.mean(1)), failed))
     return sorted(ranking, key=lambda row: (row.failed, -getattr(row, score).value, -row.mean.value, -row.final.value))
 

@@ -17,7 +17,7 @@ from equijax.policies.config import Copies
 from equijax.policies.heads import is_squashed
 from equijax.policies.transforms import aligned, orbit_of_obs, orbit_of_samples, parameters_of
 from equijax.spaces import ActionSpace, Box, describe_space
-from equijax.support.pytrees import count_rows, merge_leading_axes
+from equijax.support.pytrees import count_rows, merge_leading_axes, swap_leading_axes
 
 PolicyFunction = Callable[[Any], distrax.Distribution]
 
@@ -108,7 +108,7 @@ class _Augmentation:
         every = jax.tree.map(lambda x: jnp.broadcast_to(x, (order, *x.shape)), batch)._replace(
             obs=self.copies(batch.obs, batch.log_prob.ndim),
             sample=orbit_of_samples(self.symmetry.action, self.space, batch.sample),
-            memory=jax.tree.map(lambda x: x.swapaxes(0, 1), batch.memory),  # it comes as (sequences, copies, ...)
+            memory=swap_leading_axes(batch.memory),  # it comes as (sequences, copies, ...)
         )
         if self.keeps_all:
             return merge_leading_axes(every)

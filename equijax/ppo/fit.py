@@ -11,7 +11,7 @@ from equijax.errors import InputError
 from equijax.ppo.network import Outputs
 from equijax.ppo.rollout import Collector, EnvCarry, is_gaussian
 from equijax.spaces import ActionSpace, Box, Discrete, describe_space
-from equijax.support.pytrees import count_rows
+from equijax.support.pytrees import count_rows, types_and_shapes
 
 
 def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> None:
@@ -28,7 +28,7 @@ def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> N
     indices, known = collector.env.obs_classes, getattr(collector.agent.network, "obs_classes", None)
     if isinstance(indices, Mapping) and indices and known is not None and known != indices:
         raise InputError(f"Some keys of the observation are indices. Give ActorCritic obs_classes={dict(indices)}.")
-    before, after = (jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", own) for own in (position.memory, memory))
+    before, after = types_and_shapes(position.memory), types_and_shapes(memory)
     if before != after or any(leaf.shape[:1] != batch for leaf in jax.tree.leaves(memory)):
         raise InputError(
             f"initial_memory({batch}) gives {before}, and the network then returns {after}. Both must be alike, "

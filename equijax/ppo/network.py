@@ -14,7 +14,7 @@ from equijax.actions import ActionMap
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, describe_space
 from equijax.support.names import EXPANDED
-from equijax.support.pytrees import count_rows, merge_leading_axes, where_rows
+from equijax.support.pytrees import count_rows, merge_leading_axes, swap_leading_axes, where_rows
 
 CRITIC = "critic"
 """The label of the parameters that learn at `critic_lr_scale` times the rate."""
@@ -98,14 +98,14 @@ class Agent:
         """The memory before each of (sequences, time) observations, and the one after the last."""
         chex.assert_rank(done, 2)
         chex.assert_tree_shape_prefix(obs, done.shape)
-        by_time = jax.tree.map(lambda x: x.swapaxes(0, 1), (obs, done))
+        by_time = swap_leading_axes((obs, done))
         variables = self._expanded(variables, obs, memory)
 
         def step(memory: Any, seen: Any) -> tuple[Any, Any]:
             return self.forget(seen[1], self(variables, seen[0], memory).memory), memory
 
         last, memories = jax.lax.scan(step, memory, by_time)
-        return jax.tree.map(lambda x: x.swapaxes(0, 1), memories), last
+        return swap_leading_axes(memories), last
 
     def on_sequences(self, variables: Any, obs: Any, done: jax.Array, memory: Any = None) -> Outputs:
         """The outputs for a flat batch that holds whole sequences, one after another.

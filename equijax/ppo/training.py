@@ -21,9 +21,8 @@ from equijax.ppo.network import Agent, Network, actions_of
 from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import Collector
 from equijax.ppo.update import DIAGNOSTICS, Learner, Metrics, Overrides, PolicyMeasure, TrainState
-from equijax.support.pytrees import merge_leading_axes
-
-CUT_EPISODES = "cut_episodes"
+from equijax.support.names import CUT_EPISODES
+from equijax.support.pytrees import merge_leading_axes, swap_leading_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +122,7 @@ class PPO:
         agent = self.collector.agent
         policy: Callable[[Any], Any] = self.policy(state)
         if agent.is_recurrent:
-            obs = jax.tree.map(lambda x: x.swapaxes(0, 1), obs)
+            obs = swap_leading_axes(obs)
             done = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
 
             def policy(obs: Any) -> Any:

@@ -16,7 +16,7 @@ from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import EnvCarry, Rollout
 from equijax.support.names import STATISTICS
-from equijax.support.pytrees import merge_leading_axes
+from equijax.support.pytrees import first_row, merge_leading_axes, swap_leading_axes
 
 Metrics = dict[str, jax.Array]
 PolicyMeasure = Callable[[Callable[[Any], Any], Any], jax.Array]
@@ -133,9 +133,9 @@ class Learner:
         batch = Batch(rollout.obs, rollout.sample, rollout.log_prob, advantages, targets)
         if not self.agent.is_recurrent:
             return merge_leading_axes(batch), state
-        batch = jax.tree.map(lambda x: x.swapaxes(0, 1), batch._replace(done=rollout.done))
+        batch = swap_leading_axes(batch._replace(done=rollout.done))
         if not self._remembers_copies:
-            return batch._replace(memory=jax.tree.map(lambda x: x[0], rollout.memory)), state
+            return batch._replace(memory=first_row(rollout.memory)), state
 
         # A plain network's memory of a mirrored episode is no mirror image of its memory, so each copy has its own.
         def follow(obs: Any, memory: Any) -> Any:

@@ -15,7 +15,8 @@ from equijax.runner.programs import Carried, Programs
 from equijax.runner.result import Result
 from equijax.runner.sharding import SeedSharding
 from equijax.runner.signals import Stopped
-from equijax.runner.trainer import CUT_EPISODES, Trainer, metric_names
+from equijax.runner.trainer import Trainer, metric_names
+from equijax.support.names import CUT_EPISODES
 
 _SECONDS_PER_PASS = 2.0
 """All seeds advance about this long between two chances to save or stop. It changes no result."""

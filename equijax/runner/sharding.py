@@ -12,6 +12,7 @@ import proclimits
 
 from equijax.runner import hosts
 from equijax.support.compiling import compiler_options
+from equijax.support.pytrees import first_row
 
 CPU_GROUP = 8
 """Seeds vmapped together on one core: enough to share each kernel's launch, few enough to stay in cache."""
@@ -89,7 +90,7 @@ class SeedSharding:
             if self.group > 1:
                 return jax.vmap(lambda seed: function(seed, *shared))(group)
             # A lone seed compiles faster without vmap.
-            return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], group), *shared))
+            return jax.tree.map(lambda x: x[None], function(first_row(group), *shared))
 
         def on_chunk(chunk: Any, shared: tuple[Any, ...]) -> Any:
             mesh, spec = self._layout.mesh, self._layout.spec

@@ -9,8 +9,6 @@ Metrics = dict[str, jax.Array]
 
 EVAL_RETURN = "eval_return"
 """The one metric that every evaluation must give: the mean return of its episodes."""
-CUT_EPISODES = "cut_episodes"
-"""A metric that an evaluation may give: how many episodes it stopped before their end. It is reported, not stored."""
 
 
 class Schedule(Protocol):

@@ -67,7 +67,7 @@ def read_network_record(path: Path) -> dict[str, Any]:
     record = read_json(path)
     for side, entry in (record.get("symmetry") or {}).items():
         if side != "shape" and isinstance(entry, list) and isinstance(maps := as_generators(entry), SignedPermutations):
-            record["symmetry"][side] = {name: array.tolist() for name, array in maps._asdict().items()}
+            record["symmetry"][side] = maps.to_lists()
     return record
 
 

@@ -112,9 +112,7 @@ def _symmetry_from_record(record: dict[str, Any]) -> Symmetry:
 
 def _record_of_maps(maps: Generators) -> Any:
     """A table of `permutations` and `signs`, or else a list of matrices."""
-    if isinstance(maps, SignedPermutations):
-        return {name: array.tolist() for name, array in maps._asdict().items()}
-    return maps.tolist()
+    return maps.to_lists() if isinstance(maps, SignedPermutations) else maps.tolist()
 
 
 def _maps_from_record(entry: Any) -> Generators:

@@ -1,4 +1,4 @@
-"""Names that several floors share. Imports no JAX."""
+"""Names that several packages share. Imports no JAX."""
 
 from typing import Literal
 
@@ -9,3 +9,6 @@ STATISTICS = "statistics"
 
 EXPANDED = "expanded_weights"
 """The Flax collection of weights derived from parameters. A trainer asks for them once, then acts many times."""
+
+CUT_EPISODES = "cut_episodes"
+"""A metric that an evaluation may give: how many episodes it stopped before their end. It is reported, not stored."""

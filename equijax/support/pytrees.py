@@ -17,9 +17,24 @@ def bytes_of(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
+def types_and_shapes(tree: Any) -> Any:
+    """Each array as a text such as `float32[4, 2]`, to compare and to print."""
+    return jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", tree)
+
+
 def count_rows(tree: Any) -> int:
     """The length of the first axis, which all its arrays share."""
     return jax.tree.leaves(tree)[0].shape[0]
+
+
+def first_row(tree: Any) -> Any:
+    """From (rows, ...) to (...)."""
+    return jax.tree.map(lambda x: x[0], tree)
+
+
+def swap_leading_axes(tree: Any) -> Any:
+    """From (a, b, ...) to (b, a, ...)."""
+    return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)
 
 
 def merge_leading_axes(tree: Any) -> Any:

@@ -1,4 +1,4 @@
-"""False and true symmetries for the checker. The tests try a sample of them, and benchmarks/checker.py all."""
+"""False and true symmetries for the checker. The tests try a sample of them, and benchmarks/verdicts.py all."""
 
 import jax.numpy as jnp
 import numpy as np

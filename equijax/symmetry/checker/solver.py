@@ -26,7 +26,6 @@ class RowIndex:
         hashes = self._hashes(rows)
         self._order = np.argsort(hashes)
         self._sorted = hashes[self._order]
-        self.distinct = 1 + np.count_nonzero(np.diff(self._sorted))
 
     def find(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """For each row, the number of an equal one chosen at random, or -1."""

@@ -14,6 +14,7 @@ from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
 from equijax.support.compiling import compiler_options
+from equijax.support.pytrees import first_row
 from equijax.symmetry.play.states import StateLayout
 
 MAX_ENTRIES = 2**24
@@ -30,7 +31,7 @@ class EnvPrograms:
     def __init__(self, env: Any, params: Any) -> None:
         self.env = as_environment(env, params)
         self.space, self.spec = describe_space(self.env.action_space), observation_spec(self.env)
-        self.layout = StateLayout(jax.eval_shape(lambda: _only(self.env.reset(jax.random.key(0), 1)[1])))
+        self.layout = StateLayout(jax.eval_shape(lambda: first_row(self.env.reset(jax.random.key(0), 1)[1])))
         self.features = sum(self.spec.features().values())
         if (size := self.features + self.layout.size + self.space.dim) > MAX_TRANSITION:
             raise InputError(
@@ -110,7 +111,7 @@ class EnvPrograms:
         return ActionMap(self.space).categorical(scores).mode()
 
     def _reset(self, key: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
-        obs, state = _only(self.env.reset(_typed(key), 1))
+        obs, state = first_row(self.env.reset(_typed(key), 1))
         return self._flat(obs), self.layout.raw(state)
 
     def _observe(self, leaves: list[jax.Array]) -> jax.Array:
@@ -119,8 +120,8 @@ class EnvPrograms:
     def _one_step(self, leaves: list[jax.Array], action: jax.Array, key: jax.Array) -> tuple[Any, Any]:
         action = ActionMap(self.space)(action if isinstance(self.space, Box) else self._choices(action))
         state = self.layout.state(self.layout.with_fresh_keys(leaves, key))
-        drawn = _only(self.env.draw(_typed(key), _typed(key[::-1]), (1, 1)))
-        _, state, outcome = _only(self.env.step(jax.tree.map(lambda x: x[None], state), action[None], drawn))
+        drawn = first_row(self.env.draw(_typed(key), _typed(key[::-1]), (1, 1)))
+        _, state, outcome = first_row(self.env.step(jax.tree.map(lambda x: x[None], state), action[None], drawn))
         tail = [jnp.ravel(x).astype(jnp.float32) for x in (outcome.reward, outcome.terminated + 2 * outcome.truncated)]
         following = [new.astype(old.dtype) for new, old in zip(self.layout.raw(state), leaves, strict=True)]
         return following, (self._flat(outcome.final_obs), *tail)
@@ -146,7 +147,7 @@ class EnvPrograms:
             following, (obs, reward, ending) = self._one_step(leaves, action, key)
             return (following, self._legal(obs), ending[0] > 0), (leaves, action, reward[0], ending[0])
 
-        empty = _only(self.layout.leaves(np.zeros((1, self.layout.size))))
+        empty = first_row(self.layout.leaves(np.zeros((1, self.layout.size))))
         return jax.lax.scan(advance, (empty, np.ones(self.space.dim, bool), True), (wishes, keys))[1]
 
 
@@ -154,11 +155,6 @@ def _jit(function: Callable[..., Any]) -> Any:
     """An accelerator's default precision would round the two sides of a pair differently."""
     precise = jax.default_matmul_precision("highest")(function)
     return jax.jit(precise, compiler_options=compiler_options(jax.default_backend()))
-
-
-def _only(batch: Any) -> Any:
-    """The one row of a batch."""
-    return jax.tree.map(lambda x: x[0], batch)
 
 
 def _typed(key: jax.Array) -> jax.Array:
