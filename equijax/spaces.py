@@ -120,3 +120,13 @@ def describe_space(space: Any, bounds: bool = True) -> ActionSpace:
 
 def _flat_bound(bound: Any, shape: tuple[int, ...]) -> np.ndarray:
     return np.ravel(bound if np.size(bound) == np.prod(shape) else np.broadcast_to(bound, shape))
+
+
+def index_classes(space: Any) -> int:
+    """How many values an observation that is one index can take, or 0 if its space is not Discrete."""
+    if start := getattr(space, "start", 0):
+        raise InputError(
+            f"An observation that is an index must count from 0, but its space starts at {start}. Observe the index "
+            f"minus {start}, and declare Discrete({space.n})."
+        )
+    return int(getattr(space, "n", 0))

@@ -5,8 +5,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from equijax.envs.adapters import AnyEnvironment
 from equijax.envs.environment import Environment, Outcome
 from equijax.envs.gymnax_adapter import GymnaxEnvironment
+from equijax.envs.host.environment import HostEnvironment
 from equijax.errors import InputError
 from equijax.spaces import Box, describe_space
 from equijax.support.pytrees import bytes_of, first_row, types_and_shapes
@@ -15,8 +17,10 @@ from equijax.support.user_code import describe_exception
 MAX_STATE_BYTES = 2**26
 
 
-def require_usable(env: Environment, name: str) -> None:
-    """Trace a reset and a step."""
+def require_usable(env: AnyEnvironment, name: str) -> None:
+    """Trace a reset and a step. An environment on the host has taken real ones as its adapter was built."""
+    if isinstance(env, HostEnvironment):
+        return
     try:
         space = describe_space(env.action_space, bounds=False)
         action = jnp.zeros(space.shape, jnp.float32 if isinstance(space, Box) else int)

@@ -42,6 +42,8 @@ class Environment(Protocol):
         params: Whatever configures the environment. A run folder records it, and holds later commands to it.
         obs_classes: If not 0, the observation is one index below this number. For a dict, a dict of such numbers.
         max_steps: The time limit if there is one, so that the checker plays long enough to reach it.
+        is_slow: Whether stepping costs more than learning does. Evaluation is then kept to a share of the run, and a
+            seed may use several CPU cores.
 
     Example:
         >>> import jax.numpy as jnp
@@ -61,6 +63,7 @@ class Environment(Protocol):
     params: Any = None
     obs_classes: Any = 0
     max_steps: int = 0
+    is_slow: bool = False
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
         """Start an episode in each environment, and return the observations and the states."""
@@ -80,6 +83,10 @@ class Environment(Protocol):
     def draw(self, step_key: jax.Array, reset_key: jax.Array, shape: tuple[int, int]) -> Any:
         """The randomness for (steps, envs) steps. Override it to draw a rollout's resets at once, which is faster."""
         return jax.random.split(step_key, shape)
+
+    def for_one_episode(self) -> "Environment":
+        """The same environment for evaluation, which ignores all that follows the end of each first episode."""
+        return self
 
     def observe(self, state: Any) -> Any:
         """The observation of one state, with no batch axis. It lets the checker judge states that were not visited."""

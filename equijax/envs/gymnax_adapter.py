@@ -9,20 +9,13 @@ import jax
 import jax.numpy as jnp
 
 from equijax.actions import ActionMap
-from equijax.envs.environment import Environment, Outcome, is_environment
+from equijax.envs.environment import Environment, Outcome
 from equijax.envs.time_limits import may_terminate_at_limit, observation_without_reset, really_terminated, without_limit
 from equijax.errors import InputError
-from equijax.spaces import describe_space
+from equijax.spaces import describe_space, index_classes
 from equijax.support.pytrees import all_close, bytes_of
 
 _SMALL_STATE_BYTES = 256
-
-
-def as_environment(env: Any, params: Any) -> Environment:
-    """An `Environment` as it is, or a gymnax environment behind its adapter."""
-    if is_environment(env):
-        return env
-    return GymnaxEnvironment(env, env.default_params if params is None else params)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +39,9 @@ class GymnaxEnvironment(Environment):
         except NotImplementedError:
             return 0
         if not isinstance(obs, dict):
-            return _classes_of(space)
+            return index_classes(space)
         spaces = getattr(space, "spaces", {})
-        return {key: _classes_of(spaces[key]) for key in obs if _is_index(obs[key], spaces.get(key))}
+        return {key: index_classes(spaces[key]) for key in obs if _is_index(obs[key], spaces.get(key))}
 
     @cached_property
     def max_steps(self) -> int:  # type: ignore[override]
@@ -174,12 +167,3 @@ class GymnaxEnvironment(Environment):
 
 def _is_index(obs: Any, space: Any) -> bool:
     return getattr(obs, "shape", None) == () and hasattr(space, "n")
-
-
-def _classes_of(space: Any) -> int:
-    if start := getattr(space, "start", 0):
-        raise InputError(
-            f"An observation that is an index must count from 0, but its space starts at {start}. Observe the index "
-            f"minus {start}, and declare Discrete({space.n})."
-        )
-    return int(getattr(space, "n", 0))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import jax
 
-from equijax.envs.environment import Environment
+from equijax.envs.adapters import AnyEnvironment
+from equijax.envs.host.environment import HostEnvironment
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, by_key, describe_space
 
@@ -30,9 +31,12 @@ class ObservationSpec(NamedTuple):
         return {key: classes.get(key) or math.prod(shape) for key, shape in by_key(self.shape).items()}
 
 
-def observation_spec(env: Environment) -> ObservationSpec:
+def observation_spec(env: AnyEnvironment) -> ObservationSpec:
     """Of a real observation, since declared spaces are not always right. One over the limits is refused."""
-    obs = jax.eval_shape(lambda: env.reset(jax.random.key(0), 1)[0])
+    if isinstance(env, HostEnvironment):
+        obs = jax.tree.map(lambda x: x[None], env.first_obs)
+    else:
+        obs = jax.eval_shape(lambda: env.reset(jax.random.key(0), 1)[0])
     if isinstance(obs, Mapping) and not (obs.keys() - {ACTION_MASK} and all(isinstance(k, str) and k for k in obs)):
         raise InputError(f"A dict observation needs names as its keys, and more than a mask. Got the keys {list(obs)}.")
     for key, array in by_key(obs).items():
@@ -57,7 +61,7 @@ def observation_spec(env: Environment) -> ObservationSpec:
     return ObservationSpec({key: obs[key].shape[1:] for key in sorted(obs)}, dict(env.obs_classes or {}))
 
 
-def _require_mask_fits(shape: tuple[int, ...], env: Environment) -> None:
+def _require_mask_fits(shape: tuple[int, ...], env: AnyEnvironment) -> None:
     if isinstance(space := describe_space(env.action_space), Box):
         raise InputError(f"{ACTION_MASK} is for discrete actions, and these are a Box. Rename that key, or remove it.")
     if shape != (space.dim,):

@@ -1,19 +1,23 @@
 """Making an environment from its name."""
 
+import contextlib
 import dataclasses
 import importlib
 import sys
 import tomllib
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
+from equijax.envs.adapters import adapter_for, as_environment, simulator_of
 from equijax.envs.contract import require_usable
 from equijax.envs.environment import is_environment
-from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.host.gymnasium_batch import call_factory
+from equijax.envs.simulators import SIMULATORS, arguments_in, defaults_of, named_parameters, remedy_for
 from equijax.errors import InputError, require_choice
 from equijax.support.user_code import describe_exception, import_function
 
@@ -32,39 +36,86 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
     """Make an environment from its name.
 
     Args:
-        name: An id, ours or gymnax's, or `module:factory`. A factory returns `(env, params)`, or an `Environment`.
+        name: An id of ours or of gymnax's, `gymnasium/ID`, `envpool/ID`, `playground/NAME`, or `module:factory`. A
+            factory returns `(env, params)` as gymnax does, an `Environment`, or an environment of those simulators.
         overrides: Changes to the parameters, each a text such as `gravity=5`.
 
     Returns:
-        The environment and its parameters, which are None for an `Environment`.
+        The environment and its parameters, which are None for all but gymnax's environments.
 
     Example:
         >>> env, params = make_env("CartPole-v1", ["gravity=5"])
         >>> params.gravity
         5.0
     """
-    gymnax, ids = _import_gymnax(), environment_ids()
+    simulator, _, task = name.partition("/")
     if ":" in name:
-        factory = import_function(name)
+        env, params = _from_factory(name, list(overrides))
+    elif task and simulator in SIMULATORS:
+        with _making(name):
+            env, params = SIMULATORS[simulator](task, overrides), None
     else:
-        require_choice("environment", name, ids)
+        _require_id(name)
+        with _making(name):
+            env, params = _import_gymnax().make(name)
+        params = _gymnax_params(name, env, params, overrides)
+    require_usable(as_environment(env, params), name)
+    return env, params
+
+
+def _require_id(name: str) -> None:
     try:
-        made = factory() if ":" in name else gymnax.make(name)
+        require_choice("environment", name, environment_ids())
+    except InputError as error:
+        task = name.rpartition("/")[2]
+        names = ", ".join(f"{simulator}/{task}" for simulator in SIMULATORS)
+        raise InputError(f"{error} For a task of another simulator, write one of {names}.") from None
+
+
+@contextlib.contextmanager
+def _making(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use {name}. {error}") from error.__cause__
     except Exception as error:
-        raise InputError(f"Making {name} failed with {describe_exception(error)}.") from error
-    if is_environment(made):
-        made = made, None
-    if not (isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step")):
+        raise InputError(f"Making {name} failed with {describe_exception(error)}.{remedy_for(error)}") from error
+
+
+def _from_factory(name: str, overrides: list[str]) -> tuple[Any, Any]:
+    """Overrides change gymnax's params. For any other simulator they are the factory's arguments."""
+    environment_ids()  # a factory may ask gymnax for one of ours
+    factory = import_function(name)
+    with _making(name):
+        takes_overrides = any(own.default is own.empty for own in named_parameters(factory))
+        made = None if takes_overrides and overrides else factory()
+        arguments = {}
+        if overrides and (takes_overrides or simulator_of(_pair(made)[0])):
+            arguments, overrides = arguments_in(overrides, *defaults_of(factory)), []
+            made = factory(**arguments)
+        env, params = _pair(made)
+        if simulator_of(env):
+            return adapter_for(env, params, partial(call_factory, name, arguments)), None
+    if not hasattr(env, "step") or not (isinstance(made, tuple) or is_environment(env)):
         raise InputError(
-            f"{name} must return (env, params) as gymnax.make does, or an ej.Environment, but returned {made!r}."
+            f"{name} must return (env, params) as gymnax.make does, an ej.Environment, or an environment of "
+            f"Gymnasium, EnvPool or Playground, but returned {made!r}."
         )
-    env, params = made
+    if is_environment(env) and overrides:
+        raise InputError(
+            f"{name} returns an ej.Environment, which is already built, so --env-params cannot change it. "
+            f"Set {overrides[0]} in the factory, or write one factory for each variant."
+        )
+    return env, _gymnax_params(name, env, params, overrides)
+
+
+def _pair(made: Any) -> tuple[Any, Any]:
+    return made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+
+
+def _gymnax_params(name: str, env: Any, params: Any, overrides: Iterable[str]) -> Any:
+    gymnax = _import_gymnax()
     for override in overrides:
-        if is_environment(env):
-            raise InputError(
-                f"{name} returns an ej.Environment, which is already built, so --env-params cannot change it. "
-                f"Set {override} in the factory, or write one factory for each variant."
-            )
         params = _override(params, override)
     inherits_params = (
         getattr(type(env), "default_params", None) is gymnax.environments.environment.Environment.default_params
@@ -74,8 +125,7 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
             f"{name} has no default_params, so gymnax would end every episode after one step. "
             "Give it params with a max_steps_in_episode."
         )
-    require_usable(as_environment(env, params), name)
-    return env, params
+    return params
 
 
 class _LateSeaborn(types.ModuleType):

@@ -7,8 +7,8 @@ import jax
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.adapters import as_environment
 from equijax.envs.environment import Environment
-from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.actions import ActionMap
+from equijax.envs.adapters import as_environment
 from equijax.envs.contract import require_usable
 from equijax.envs.environment import Environment
-from equijax.envs.gymnax_adapter import as_environment
 from equijax.errors import InputError
 from equijax.ppo.config import PPOConfig
 from equijax.ppo.evaluation import play_episodes

@@ -2,16 +2,15 @@
 
 import math
 import os
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-import proclimits
 
 from equijax.runner import hosts
 from equijax.support.compiling import compiler_options
+from equijax.support.cores import usable_cores
 from equijax.support.pytrees import first_row
 
 CPU_GROUP = 8
@@ -23,12 +22,6 @@ def use_all_cores() -> None:
     chosen = "JAX_NUM_CPU_DEVICES" in os.environ or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
         jax.config.update("jax_num_cpu_devices", usable_cores())
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, or fewer under a container's or a job's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 class SeedSharding:

@@ -49,3 +49,9 @@ def where_rows(condition: jax.Array, chosen: Any, other: Any) -> Any:
         return jnp.where(jnp.expand_dims(condition, range(condition.ndim, second.ndim)), first, second)
 
     return jax.tree.map(where, chosen, other)
+
+
+def by_path(tree: Any) -> dict[str, Any]:
+    """The leaves in their order, each under a name such as `data.qpos`."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}

@@ -19,8 +19,8 @@ from equijax.algebra.arrays import (
 )
 from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
+from equijax.envs.adapters import as_environment
 from equijax.envs.environment import Environment
-from equijax.envs.gymnax_adapter import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError, require_choice
 from equijax.spaces import ACTION_MASK, by_key, describe_space

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import equijax as ej
+from equijax.envs.adapters import as_environment
 from equijax.envs.animation import Episode, gif_of
-from equijax.envs.gymnax_adapter import as_environment
 from equijax.experiments.evaluation import record
 from equijax.ppo.network import Agent, actions_of
 from equijax.ppo.rollout import Collector

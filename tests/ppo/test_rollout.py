@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnax.wrappers.purerl import GymnaxWrapper, LogWrapper
 
-from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.adapters import as_environment
 from equijax.ppo.evaluation import play_episodes
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Collector, draw_noise, sample_with

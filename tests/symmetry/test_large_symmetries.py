@@ -11,7 +11,7 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
-from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.adapters import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.export.numpy_policy import NumpyPolicy
 from equijax.policies.config import NetworkConfig

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from equijax.actions import ActionMap
-from equijax.envs.gymnax_adapter import as_environment
+from equijax.envs.adapters import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space

@@ -1,0 +1,1 @@
+"""Simulators that step on the host, outside JAX."""

@@ -1,0 +1,118 @@
+"""Gymnasium environments in one worker process for each core. Imports no JAX.
+
+Gymnasium's `AsyncVectorEnv` starts a process for every environment, and on Ant two cores of those are no faster than
+one plain loop. loky starts the processes, because it neither forks a process in which JAX has threads nor runs the
+user's script again. Its executors add two threads to every call, so the workers are spoken to through plain pipes.
+"""
+
+import contextlib
+import functools
+import os
+import signal
+import struct
+import traceback
+from collections.abc import Callable
+from multiprocessing.shared_memory import SharedMemory
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from loky.backend import get_context
+
+from equijax.envs.host.environment import EnvFailure, Transition, map_arrays
+from equijax.envs.host.gymnasium_batch import GymnasiumBatch
+from equijax.support.cores import usable_cores
+
+_ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
+_SECONDS_TO_EXIT = 2.0
+_ROW = struct.Struct("i")
+"""The row of the environment that a worker is running."""
+
+
+class WorkerBatch:
+    """Row r lives in worker r modulo their number, so that any run of rows is spread evenly."""
+
+    def __init__(self, make: Callable[[], Any], seeds: np.ndarray) -> None:
+        pickled = cloudpickle.dumps(make)
+        self._workers = [_Worker(pickled, seeds) for _ in range(min(usable_cores(), len(seeds)))]
+
+    def reset(self, rows: np.ndarray) -> Any:
+        answers, order = self._call("reset", rows)
+        return _joined(answers, order)
+
+    def step(self, rows: np.ndarray, actions: np.ndarray) -> Transition:
+        answers, order = self._call("step", rows, actions)
+        return Transition(*(_joined(parts, order) for parts in zip(*answers, strict=True)))
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.pipe.close()
+        for worker in self._workers:
+            worker.close()
+
+    def _call(self, method: str, rows: np.ndarray, *columns: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """Each worker's answer for its own rows, and the order that puts all rows back in their places."""
+        owners, asked = rows % len(self._workers), []
+        for number, worker in enumerate(self._workers):
+            if len(places := np.flatnonzero(owners == number)):
+                worker.send(method, rows[places], *(column[places] for column in columns))
+                asked.append((worker, places))
+        return [worker.receive() for worker, _ in asked], np.concatenate([places for _, places in asked]).argsort()
+
+
+class _Worker:
+    def __init__(self, pickled_make: bytes, seeds: np.ndarray) -> None:
+        context = get_context("loky")
+        self.pipe, theirs = context.Pipe()
+        self._row: Any = SharedMemory(create=True, size=_ROW.size)  # shared, so that it outlasts a crash
+        self._process = context.Process(target=_serve, args=(theirs, pickled_make, seeds, self._row), env=_ONE_CORE)
+        self._process.start()
+        theirs.close()
+
+    def send(self, *request: Any) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` reports a worker that has died
+            self.pipe.send(request)
+
+    def receive(self) -> Any:
+        try:
+            answer, failure = self.pipe.recv()
+        except (EOFError, ConnectionError):
+            self._wait_or_kill()
+            status = self._process.exitcode
+            how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+            raise EnvFailure(_ROW.unpack_from(self._row.buf)[0], f"crashed: its worker process {how}") from None
+        if failure:
+            row, cause, details = failure
+            raise EnvFailure(row, cause) from RuntimeError(f"In the worker process:\n{details}")
+        return answer
+
+    def close(self) -> None:
+        self._wait_or_kill()
+        self._row.close()
+        self._row.unlink()
+
+    def _wait_or_kill(self) -> None:
+        self._process.join(_SECONDS_TO_EXIT)
+        if self._process.is_alive():
+            os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._process.join()
+
+
+def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
+    """Answer requests until the pipe closes, which it also does when the parent is killed."""
+    # A terminal or a scheduler signals every process of a job, and the parent needs its workers until it has saved.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    make = functools.cache(lambda: cloudpickle.loads(pickled_make))  # late, so that a fault in it is reported too
+    batch = GymnasiumBatch(lambda: make()(), seeds, functools.partial(_ROW.pack_into, row.buf, 0))
+    with contextlib.closing(batch), contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            method, *arguments = pipe.recv()
+            try:
+                pipe.send((getattr(batch, method)(*arguments), None))
+            except EnvFailure as failure:
+                pipe.send((None, (failure.row, failure.cause, traceback.format_exc())))
+
+
+def _joined(parts: Any, order: np.ndarray) -> Any:
+    return map_arrays(lambda *arrays: np.concatenate(arrays)[order], *parts)
