@@ -13,7 +13,7 @@ from equijax.experiments.config import EnvConfig
 class Flags(CommonFlags, EnvConfig):
     """Check a symmetry against paired steps of the real environment.
 
-    The exit status is 0 if it passes, 1 if it fails, and 3 if the check cannot tell.
+    The exit status is 0 if it passes or nearly does, 1 if it fails, and 3 if the check cannot tell.
     """
 
     seed: int = 0
@@ -31,4 +31,4 @@ def run(flags: Flags) -> int:
     print(report)
     if caveat := caveat_of(flags):
         print(caveat)
-    return {"pass": DONE, "fail": FAILED, "cannot tell": CANNOT_TELL}[report.verdict]
+    return {"pass": DONE, "nearly": DONE, "fail": FAILED, "cannot tell": CANNOT_TELL}[report.verdict]

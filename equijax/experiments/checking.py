@@ -62,7 +62,7 @@ def verdict_without_check(config: TrainConfig, env: Environment) -> str | None:
 
 
 def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Environment, console: Console) -> str:
-    """Before training: check the symmetry if it needs that, and return the verdict. Only a pass goes on."""
+    """Before training: check the symmetry if it needs that, and return the verdict. Only "pass" and "nearly" go on."""
     if uses_symmetry(config) and (caveat := caveat_of(config)):
         console.print(caveat)
     if config.symmetry and symmetry and isinstance(image := symmetry.obs, ImageRep):
@@ -79,10 +79,15 @@ def require_symmetry(config: TrainConfig, symmetry: Symmetry | None, env: Enviro
             f"{subject} does not have this symmetry.\n{report}\n"
             f"{remedy}, or start the run with --approximate if the symmetry is meant to hold only roughly."
         )
-    if report.verdict != "pass":
+    if report.verdict == "cannot tell":
         raise CannotTellError(
             f"The check cannot tell whether the symmetry holds, so nothing was trained.\n{report}\n"
             "Do as the report says, or start the run with --approximate to train on the symmetry unchecked."
         )
-    console.print("The symmetry passes its check.")
+    if report.verdict == "nearly":
+        console.print("The symmetry nearly holds, because the model is slightly lopsided. Training goes on with it.")
+        for finding in report.findings:
+            console.print(str(finding), markup=False, highlight=False, soft_wrap=True)
+    else:
+        console.print("The symmetry passes its check.")
     return report.verdict

@@ -7,23 +7,24 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from equijax.algebra.action_checks import require_preserved
-from equijax.algebra.images import ImageRep, move_pixels
+from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.observations import ObservationSpec
+from equijax.envs.adapters import as_environment
+from equijax.envs.host.environment import HostEnvironment
+from equijax.envs.playground_adapter import PlaygroundEnvironment
 from equijax.errors import InputError
-from equijax.spaces import by_key
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.checker.comparison import Comparison, Disagreement, Pairs
+from equijax.symmetry.checker.flat_symmetry import FlatSymmetry, Generator, outcome_names
 from equijax.symmetry.checker.hidden import hidden_moves, lopsided_columns, lopsided_episodes
 from equijax.symmetry.checker.mirroring import Images, mirror_images
 from equijax.symmetry.checker.moves import moved
 from equijax.symmetry.checker.report import Coverage, Finding, Report, listed
 from equijax.symmetry.checker.solver import StateSolver
-from equijax.symmetry.checker.suggestions import Generator, generator_table, promising_variants
+from equijax.symmetry.checker.suggestions import generator_table, promising_variants
+from equijax.symmetry.physics.check import check_by_setting_states
 from equijax.symmetry.play.programs import EnvPrograms
 from equijax.symmetry.play.transitions import Transitions
 
@@ -44,22 +45,27 @@ def check_symmetry(
     in distribution, and resets need not be symmetric.
 
     Args:
-        env: A gymnax environment, or an `Environment`.
-        params: Its parameters.
+        env: An environment of gymnax, Gymnasium or MuJoCo Playground, a function that makes one, or an `Environment`.
+        params: The parameters of a gymnax environment, and otherwise None.
         symmetry: The symmetry to check.
         state_map: A function from a generator's number and a state to the transformed state. Without it, the
-            checker looks for the state that shows the transformed observation.
+            checker looks for the state that shows the transformed observation. On Playground only the `info` of its
+            result is used, and on Gymnasium it is refused.
         seed: Chooses the random play.
 
     Returns:
-        A `Report`, whose `verdict` is "pass", "fail" or "cannot tell". Print it for the reasons.
+        A `Report`, whose `verdict` is "pass", "fail" or "cannot tell", or "nearly" for a MuJoCo model that is
+        slightly lopsided. Print it for the reasons.
 
     Example:
         >>> import equijax as ej
         >>> ej.check_symmetry(*ej.make_env("CartPole-v1"), ej.symmetry_of("CartPole-v1")).verdict
         'pass'
     """
-    return Checker(EnvPrograms(env, params), seed).check(symmetry, state_map)
+    env = as_environment(env, params)
+    if isinstance(env, HostEnvironment | PlaygroundEnvironment):
+        return check_by_setting_states(env, symmetry, state_map, seed)
+    return Checker(EnvPrograms(env, None), seed).check(symmetry, state_map)
 
 
 class Checker:
@@ -69,14 +75,11 @@ class Checker:
         self.programs, self.seed = programs, seed
 
     def check(self, symmetry: Symmetry, state_map: StateMap | None = None, suggest: bool = True) -> Report:
-        reps = {key: symmetry.rep_of(key) for key in self.programs.spec.features()}
-        _require_fit(symmetry, reps, self.programs.spec)
-        require_preserved(self.programs.space, symmetry.action)
-        on_obs = [sparse.block_diag(own, "csr") for own in zip(*map(_matrices, reps.values()), strict=True)]
-        lengths = sorted({length for rep in reps.values() if isinstance(rep, ImageRep) for length in rep.shape})
+        flat = FlatSymmetry(symmetry, self.programs.spec, self.programs.space)
+        lengths = sorted({length for rep in flat.reps.values() if isinstance(rep, ImageRep) for length in rep.shape})
         findings = []
         with np.errstate(all="ignore"):
-            for number, generator in enumerate(zip(on_obs, _matrices(symmetry.action), strict=True)):
+            for number, generator in enumerate(flat.generators):
                 if state_map:
                     finding = self._judge_mapped(number, generator, partial(state_map, number))
                 else:
@@ -85,7 +88,7 @@ class Checker:
                         finding = dataclasses.replace(finding, suggestion=self._suggestion(generator))
                 findings.append(finding)
             coverage = self._coverage(min(finding.compared for finding in findings))
-        return Report(tuple(findings), coverage).renamed(partial(_name_of_feature, reps))
+        return Report(tuple(findings), coverage).renamed(flat.name_of_feature)
 
     @cached_property
     def _played(self) -> Transitions:
@@ -157,7 +160,7 @@ class Checker:
             )
             return dataclasses.replace(finding, verdict="cannot tell", reason=reason)
         if found.hidden.any() and finding.verdict != "fail" and (seen := lopsided_episodes(self._played, *generator)):
-            names = _names(np.flatnonzero(seen[1]), self.programs.features)
+            names = outcome_names(np.flatnonzero(seen[1]), self.programs.features)
             reason = f"episodes start symmetrically, but after {seen[0]} steps they are lopsided in {listed(names)}"
             return Finding(number, "fail", reason, tuple(names), compared=finding.compared)
         if images.missing <= _MOST_MISSING:
@@ -179,7 +182,7 @@ class Checker:
         played, solver = self._played, self._solver
         if solver.obstacle:
             return f"{solver.obstacle}. {_REMEDY}"
-        names = listed(_names(images.missing_features, played.obs.shape[1]))
+        names = listed(outcome_names(images.missing_features, played.obs.shape[1]))
         reason = f"for up to {images.missing:.0%} of the states, none was found that shows the transformed {names}"
         # A feature that wraps jumps across nearly its whole range, and never across half of it.
         features = images.missing_features
@@ -209,7 +212,7 @@ def _finding(number: int, pairs: Pairs, found: Disagreement, horizon: int) -> Fi
     total, features = len(pairs.rows), len(found.certain) - 2
 
     def named(outcomes: np.ndarray) -> list[str]:
-        return _names(np.flatnonzero(outcomes), features)
+        return outcome_names(np.flatnonzero(outcomes), features)
 
     if found.certain.any():
         names = named(found.certain)
@@ -232,48 +235,3 @@ def _finding(number: int, pairs: Pairs, found: Disagreement, horizon: int) -> Fi
     if found.mismatches.any():
         reason += ", the random ones in distribution" if found.is_random.any() else ", up to rounding and chance"
     return Finding(number, "pass", reason, compared=total)
-
-
-def _names(outcomes: np.ndarray, features: int) -> list[str]:
-    return [f"feature {n}" if n < features else ("reward", "termination")[n - features] for n in outcomes]
-
-
-def _require_fit(symmetry: Symmetry, reps: dict[str, Rep | ImageRep], spec: ObservationSpec) -> None:
-    if absent := by_key(symmetry.obs).keys() - reps.keys():
-        raise InputError(f"The symmetry declares {min(absent)!r}, but the observation has only {', '.join(reps)}.")
-    for key, rep in reps.items():
-        if isinstance(rep, Rep):
-            rep.require_features((spec.features()[key],))
-        elif rep.leading_shape(by_key(spec.shape)[key]):
-            raise InputError(f"Each observation holds several images of {rep.shape}. Stack them as channels.")
-
-
-def _name_of_feature(reps: dict[str, Rep | ImageRep], number: int) -> str:
-    """Such as `feature 3`, `pixel (0, 2, 1)` or `state feature 3`, from its place in the flat observation."""
-    ends = np.cumsum([rep.dim for rep in reps.values()])
-    key = list(reps)[place := np.searchsorted(ends, number, "right")]
-    rep, number = reps[key], int(number - ends[place] + reps[key].dim)
-    if isinstance(rep, ImageRep):
-        return f"{key} pixel {tuple(map(int, np.unravel_index(number, (*rep.shape, rep.channels.dim))))}".strip()
-    return f"{key} feature {number}".strip()
-
-
-def _matrices(rep: Rep | ImageRep) -> list[sparse.csr_array]:
-    """Each generator's matrix on flattened features. It is sparse, so a permutation takes linear room."""
-    if isinstance(rep, ImageRep):
-        pixels = np.arange(rep.shape[0] * rep.shape[1]).reshape(*rep.shape, 1)
-        identity = sparse.eye_array(pixels.size, format="csr", dtype=np.float32)
-        pairs = zip(rep.plane.generators, _matrices(rep.channels), strict=True)
-        return [sparse.kron(identity[move_pixels(plane, pixels).ravel()], channels, "csr") for plane, channels in pairs]
-    matrices = []
-    for number in range(rep.group.num_generators):
-        entries = []
-        for block, features in rep.parts:
-            if block.steps:
-                entries.append((block.steps[1][number], features, features[:, block.steps[0][number]]))
-            else:
-                entries.append((block.generators[number], features[:, :, None], features[:, None]))
-        values, rows, columns = np.hstack([np.reshape(np.broadcast_arrays(*own), (3, -1)) for own in entries])
-        places = (rows.astype(int), columns.astype(int))
-        matrices.append(sparse.csr_array((values.astype(np.float32), places), shape=(rep.dim, rep.dim)))
-    return matrices

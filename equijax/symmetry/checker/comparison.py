@@ -65,9 +65,7 @@ class Comparison:
         self.max_draws = max(64, min(_MAX_DRAWS, played.programs.affordable_rows) // horizon**2)
         rows = slice(int(np.clip(played.programs.affordable_rows // 8, 16, 2048)))
         outcomes = played.programs.step(played.states[rows], played.actions[rows], played.keys[rows], horizon)
-        # A feature is judged by how far a step moves it, so that a small time step hides nothing.
-        change = outcomes - np.pad(played.obs[rows], ((0, 0), (0, 2)))
-        self._slack = 2e-3 * _typical_spread(change) + 1e-4 * _typical_spread(outcomes) + 1e-30
+        self._slack = slack_of(outcomes, outcomes - np.pad(played.obs[rows], ((0, 0), (0, 2))))
 
     def rarest_event(self, compared: int) -> int:
         """A one-sided event that comes once in this many steps is met about seven times, and can be confirmed."""
@@ -87,7 +85,7 @@ class Comparison:
         if self.horizon > 1:
             pairs = pairs.subset(slice(max(16, min(_MAX_LATER_STEPS, len(self.played)) // self.horizon)))
         excess = self.excess(pairs)
-        suspects = _suspects(excess)
+        suspects = suspects_in(excess)
         certain, hidden, on_threshold, is_random = np.zeros((4, excess.shape[1]), bool)
         found = Disagreement((np.abs(excess) > 1).sum(axis=0), certain, hidden, on_threshold, is_random, suspects[:0])
         del excess
@@ -141,7 +139,7 @@ class Comparison:
         lists = [(suspects, keys)]
         for key in self.played.fresh_keys(2):
             excess = self.excess(pairs, np.broadcast_to(key, (len(pairs.rows), 2)))
-            unusual = _suspects(excess - np.median(excess[:256], axis=0))
+            unusual = suspects_in(excess - np.median(excess[:256], axis=0))
             lists.append((unusual, np.broadcast_to(key, (len(unusual), 2))))
         turns = np.argsort(np.concatenate([np.arange(len(own)) for own, _ in lists]), kind="stable")
         merged_suspects, merged_keys = (np.concatenate(parts)[turns] for parts in zip(*lists, strict=True))
@@ -211,7 +209,7 @@ class Comparison:
         return states + size * self.played.random.uniform(-1, 1, states.shape)
 
 
-def _suspects(excess: np.ndarray) -> np.ndarray:
+def suspects_in(excess: np.ndarray) -> np.ndarray:
     """The rows that differ, in an order that gives each kind and size of difference its turn."""
     wrong = np.abs(excess) > 1
     rows = np.flatnonzero(wrong.any(axis=1))
@@ -220,6 +218,11 @@ def _suspects(excess: np.ndarray) -> np.ndarray:
         features = np.abs(signals[:, :-2])
         signals = np.column_stack([features.max(axis=1), np.count_nonzero(features, axis=1), signals[:, -2:]])
     return rows[rarest_first(signals)]
+
+
+def slack_of(outcomes: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """How far each outcome may be off. It goes by how far a step moves it, so that a small time step hides nothing."""
+    return 2e-3 * _typical_spread(changes) + 1e-4 * _typical_spread(outcomes) + 1e-30
 
 
 def _typical_spread(columns: np.ndarray) -> np.ndarray:

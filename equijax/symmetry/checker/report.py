@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["pass", "fail", "cannot tell"]
+Verdict = Literal["pass", "nearly", "fail", "cannot tell"]
 
+_WORST_FIRST = ("fail", "cannot tell", "nearly", "pass")
 _LISTED = 16
 
 
@@ -29,6 +30,8 @@ class Coverage:
     """Of the first few features."""
 
     def __str__(self) -> str:
+        if not self.steps:
+            return "Covered: nothing, because no step was taken."
         if not self.samples:
             return f"Covered: none of {self.steps:,} random steps."
         spans = [f"{name} from {a:.3g} to {b:.3g}" for name, a, b in zip(self.names, self.low, self.high, strict=False)]
@@ -57,9 +60,15 @@ class Finding:
     """A generator that passes in this one's place, with the keys of a symmetry file."""
     compared: int = 0
     """How many transitions were compared with their mirror images."""
+    differences: tuple[str, ...] = ()
+    """The parameters of a MuJoCo model that differ from their counterparts, the largest difference first."""
 
     def __str__(self) -> str:
         lines = [f"Generator {self.generator}: {self.verdict}: {self.reason}."]
+        if self.differences:
+            lines += ["  The model differs from its image in:", *(f"    {own}" for own in self.differences[:_LISTED])]
+        if len(self.differences) > _LISTED:
+            lines.append(f"    and {len(self.differences) - _LISTED} more")
         if self.suggestion:
             lines += ["  This one passes in its place:", "    [[generator]]"]
             lines += [f"    {key} = {values}" for key, values in self.suggestion.items()]
@@ -68,15 +77,15 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    """The result of `check_symmetry`. Print it. It is true only if the verdict is `pass`."""
+    """The result of `check_symmetry`. Print it. It is true if training may go on: after `pass` or `nearly`."""
 
     findings: tuple[Finding, ...]
     coverage: Coverage
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {finding.verdict for finding in self.findings}
-        return "fail" if "fail" in verdicts else "cannot tell" if "cannot tell" in verdicts else "pass"
+        """The worst of the generators' verdicts."""
+        return min((finding.verdict for finding in self.findings), key=_WORST_FIRST.index, default="pass")
 
     def renamed(self, name_of: Callable[[int], str]) -> "Report":
         """With each `feature N` of the flat observation under the name that the user knows it by."""
@@ -92,7 +101,7 @@ class Report:
         return Report(tuple(findings), dataclasses.replace(self.coverage, names=names))
 
     def __bool__(self) -> bool:
-        return self.verdict == "pass"
+        return self.verdict in ("pass", "nearly")
 
     def __str__(self) -> str:
         return "\n".join([*map(str, self.findings), str(self.coverage), f"Verdict: {self.verdict}"])

@@ -2,17 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
 from equijax.spaces import ActionSpace, Discrete, MultiDiscrete
 from equijax.symmetry.checker.comparison import Comparison, Pairs
+from equijax.symmetry.checker.flat_symmetry import Generator
 from equijax.symmetry.checker.solver import StateSolver
-
-Generator = tuple[Any, Any]
-"""An observation matrix and an action matrix, dense or sparse."""
 
 _MAX_FEATURES = 32
 _MAX_CANDIDATES = 1024

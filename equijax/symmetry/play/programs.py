@@ -41,9 +41,9 @@ class EnvPrograms:
         self.affordable_rows = MAX_ENTRIES // size
         """How many transitions fit in `MAX_ENTRIES`."""
         self._batch = int(np.clip(self.affordable_rows // 64, 4, 2048))
-        self._step_all = _jit(jax.vmap(self._step, (0, 0, 0, None)))
-        self._observe_all, self._reset_all = _jit(jax.vmap(self._observe)), _jit(jax.vmap(self._reset))
-        self._play_all = _jit(jax.vmap(self._play))
+        self._step_all = precise_jit(jax.vmap(self._step, (0, 0, 0, None)))
+        self._observe_all, self._reset_all = precise_jit(jax.vmap(self._observe)), precise_jit(jax.vmap(self._reset))
+        self._play_all = precise_jit(jax.vmap(self._play))
 
     def step(self, states: np.ndarray, actions: np.ndarray, keys: np.ndarray, horizon: int = 1) -> np.ndarray:
         """(rows, features + 2) outcomes of holding each action for `horizon` steps, while it stays possible."""
@@ -69,7 +69,7 @@ class EnvPrograms:
 
     def map_states(self, function: Callable[[Any], Any], states: np.ndarray) -> np.ndarray:
         """Apply a function of one state."""
-        mapped = _jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
+        mapped = precise_jit(jax.vmap(lambda leaves: self.layout.raw(function(self.layout.state(leaves)))))
         return self.layout.rows(self._in_batches(lambda states: mapped(self.layout.leaves(states)), states))
 
     def play(self, wishes: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -151,7 +151,7 @@ class EnvPrograms:
         return jax.lax.scan(advance, (empty, np.ones(self.space.dim, bool), True), (wishes, keys))[1]
 
 
-def _jit(function: Callable[..., Any]) -> Any:
+def precise_jit(function: Callable[..., Any]) -> Any:
     """An accelerator's default precision would round the two sides of a pair differently."""
     precise = jax.default_matmul_precision("highest")(function)
     return jax.jit(precise, compiler_options=compiler_options(jax.default_backend()))

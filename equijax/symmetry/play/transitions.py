@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from equijax.errors import InputError
-from equijax.spaces import Box
+from equijax.spaces import ActionSpace, Box
 from equijax.symmetry.play.programs import MAX_ENTRIES, EnvPrograms
 
 MAX_STEPS = 2**17
@@ -25,7 +25,7 @@ class Transitions:
         # Long enough to reach the time limit, where last-step rewards are paid.
         limit = int(np.clip(programs.env.max_steps, 512, 8192))
         length = min(2 ** (limit - 1).bit_length(), total // 2)
-        wishes = self._random_wishes(total // length, length)
+        wishes = random_wishes(programs.space, self.random, total // length, length)
         keys = self.fresh_keys(total // length * length)
         with ThreadPoolExecutor() as pool:  # XLA compiles without the interpreter's lock
             compiling = pool.submit(programs.compile_step)
@@ -34,7 +34,7 @@ class Transitions:
         self.steps = len(keys)
         starts = (np.roll(endings, 1) > 0) | (np.arange(self.steps) % length == 0)
         self.episodes = int(starts.sum())
-        _require_finite("reward", rewards[:, None])
+        require_finite("reward", rewards[:, None])
 
         order = self.random.permutation(self.steps)
         self._signals = self._signals_of(states, rewards, endings, starts)
@@ -49,7 +49,7 @@ class Transitions:
         self.obs = np.ascontiguousarray(programs.step(states[order - 1], actions[order - 1], keys[order - 1])[:, :-2])
         if (first := starts[order]).any():
             self.obs[first] = programs.reset(~self.keys[first])[0]
-        _require_finite("observation", self.outcomes)
+        require_finite("observation", self.outcomes)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -87,18 +87,19 @@ class Transitions:
         changes[:, 0] = np.diff(rewards, prepend=0) * ~starts
         return np.column_stack([rewards, endings, starts, changes]).astype(np.float32)
 
-    def _random_wishes(self, envs: int, steps: int) -> np.ndarray:
-        """(envs, steps, dim). Each environment holds actions for its own typical time, to reach farther."""
-        space, shape = self.programs.space, (envs, steps)
-        if not isinstance(space, Box):
-            fresh = self.random.random((*shape, space.dim))
-        else:
-            # A few actions land on the bounds, as a clipped Gaussian's often do.
-            spread = self.random.uniform(-1.05, 1.05, (*shape, space.dim)) * np.where(space.bounded, space.radius, 3)
-            fresh = np.clip(space.center + spread, space.low, space.high)
-        changes = self.random.random(shape) < np.geomspace(1, 0.05, envs)[:, None]
-        latest = np.maximum.accumulate(changes * np.arange(steps), axis=1)
-        return np.take_along_axis(fresh, latest[..., None], axis=1).astype(np.float32)
+
+def random_wishes(space: ActionSpace, random: np.random.Generator, envs: int, steps: int) -> np.ndarray:
+    """(envs, steps, dim). Each environment holds actions for its own typical time, to reach farther."""
+    shape = (envs, steps)
+    if not isinstance(space, Box):
+        fresh = random.random((*shape, space.dim))
+    else:
+        # A few actions land on the bounds, as a clipped Gaussian's often do.
+        spread = random.uniform(-1.05, 1.05, (*shape, space.dim)) * np.where(space.bounded, space.radius, 3)
+        fresh = np.clip(space.center + spread, space.low, space.high)
+    changes = random.random(shape) < np.geomspace(1, 0.05, envs)[:, None]
+    latest = np.maximum.accumulate(changes * np.arange(steps), axis=1)
+    return np.take_along_axis(fresh, latest[..., None], axis=1).astype(np.float32)
 
 
 def rarest_first(signals: np.ndarray) -> np.ndarray:
@@ -120,7 +121,7 @@ def scale_of(rows: np.ndarray) -> np.ndarray:
     return np.where(spread > 1e-6 * size, spread, np.where(size > 0, size, 1))
 
 
-def _require_finite(name: str, values: np.ndarray) -> None:
+def require_finite(name: str, values: np.ndarray) -> None:
     if faulty := (~np.isfinite(values)).any(axis=1).sum():
         raise InputError(
             f"The environment's {name} is NaN or infinite in {faulty:,} of {len(values):,} random steps. "

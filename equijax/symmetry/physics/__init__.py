@@ -1,0 +1,1 @@
+"""The check of a Gymnasium or Playground environment, which sets its state before every step."""
