@@ -17,15 +17,14 @@ def rejax_python() -> str:
     return peer_python("rejax", ["rejax==0.1.3", "gymnax==0.0.9"])
 
 
-def peer_python(name: str, requirements: list[str]) -> str:
-    """An interpreter with a peer, whose dependencies may clash with ours. It has our Python and our JAX."""
-    jax = metadata.version("jax")
-    environment = HERE / ".peers" / f"{name}-jax{jax}"
+def peer_python(name: str, requirements: list[str], jax: str | None = metadata.version("jax")) -> str:
+    """An interpreter with a peer, whose dependencies may clash with ours. It has our Python, and by default our JAX."""
+    environment = HERE / ".peers" / (f"{name}-jax{jax}" if jax else name)
     python = environment / ("Scripts" if os.name == "nt" else "bin") / "python"
     plugins = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
     extra = "[cuda13]" if "jax-cuda13-plugin" in plugins else "[tpu]" if "libtpu" in plugins else ""
     subprocess.run(["uv", "venv", "-q", "--allow-existing", "--python", sys.executable, environment], check=True)
-    packages = [*requirements, f"jax{extra}=={jax}"]
+    packages = [*requirements, f"jax{extra}=={jax}"] if jax else requirements
     subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "--python", python, *packages], check=True)
     return str(python)
 

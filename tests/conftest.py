@@ -23,7 +23,8 @@ gc.set_threshold(200_000, 50, 1_000)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_default_matmul_precision", "highest")
 
-collect_ignore = ["support"]  # it holds a script, which collecting doctests would run
+# support holds a script, which collecting doctests would run. simulators needs the extras, so .ci/run names it.
+collect_ignore = ["support", "simulators"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

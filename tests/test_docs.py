@@ -1,39 +1,24 @@
-import contextlib
 import json
 import re
-import shlex
-import sys
-import types
 from pathlib import Path
 
 import pytest
 
 import equijax as ej
-from commands import equijax
+from pages import run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if b"```" in page.read_bytes()], ids=lambda page: page.name)
-def test_the_examples_on_a_page_run_in_order(page, tmp_path, monkeypatch, brief_play):
-    """A block whose first line is `# NAME.py` or `# NAME.toml` is saved. A console block's output must appear."""
-    monkeypatch.setitem(sys.modules, "example", program := types.ModuleType("example"))
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE):
-        if saved := re.match(r"# (\w+\.(py|toml))\n", block):
-            (tmp_path / saved[1]).write_text(block, "utf-8")
-        elif language == "python":
-            with contextlib.chdir(tmp_path):
-                exec(block, vars(program))
-        elif language == "console":
-            for command, *shown in map(str.splitlines, block.split("$ equijax ")[1:]):
-                done = equijax(*shlex.split(command, comments=True), cwd=tmp_path)
-                assert done.returncode == ("Verdict: fail" in shown), done.stderr
-                for part in (part.strip() for line in shown for part in line.split("…")):
-                    assert part in done.stdout + done.stderr
-        else:
-            assert language == "sh", "only commands for a shell, such as installing, may go untested"
+# The page on simulators needs the extras, so its examples run in tests/simulators.
+WITH_EXAMPLES = [page for page in PAGES if b"```" in page.read_bytes() and page.name != "simulators.md"]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_on_a_page_run_in_order(page, tmp_path, brief_play):
+    run_examples(page, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES + NOTEBOOKS, ids=lambda page: page.name)

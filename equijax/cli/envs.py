@@ -27,4 +27,5 @@ def run(flags: Flags) -> int:
         table.add_row(name, group, ", ".join(tuned_networks(name)) or "-")
     rich.print(table)
     print("Without a group, use --network mlp or cnn, or --symmetry FILE.toml. Without a preset, settings are untuned.")
+    print("Other simulators' tasks are named gymnasium/ID, envpool/ID and playground/NAME. Each needs its extra.")
     return DONE

@@ -23,7 +23,7 @@ def as_environment(env: Any, params: Any) -> Any:
     """An `Environment` or a `HostEnvironment` for any simulator's environment, or a function that makes one."""
     if is_environment(env) or isinstance(env, HostEnvironment):
         return env
-    make = env if callable(env) and not hasattr(env, "step") else None
+    make = env if isinstance(env, type) or (callable(env) and not hasattr(env, "step")) else None
     env = make() if make else env
     if simulator_of(env):
         return adapter_for(env, params, make)

@@ -1,10 +1,12 @@
-"""An episode as a GIF: from its observations if they are images, and otherwise through gymnax."""
+"""An episode as a GIF: from a simulator's frames, from its observations if they are images, or through gymnax."""
 
+import ctypes.util
 import io
 import math
 import os
+import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +14,7 @@ import matplotlib
 import numpy as np
 from PIL import Image
 
-from equijax.envs.environment import Environment
+from equijax.envs.adapters import AnyEnvironment
 from equijax.envs.gymnax_adapter import GymnaxEnvironment
 from equijax.envs.observations import observation_spec
 from equijax.spaces import by_key
@@ -24,7 +26,12 @@ DRAWN_BY_GYMNAX = (
 """Besides those that observe images. For any other, its visualiser would write blank frames."""
 
 _SIDE = 320
+_MOST_PIXELS_ACROSS = 400
 _MOST_DRAWN_STATES = 100
+
+
+class CannotDraw(Exception):
+    """Why there is no picture, and what would help."""
 
 
 class Episode(NamedTuple):
@@ -36,7 +43,7 @@ class Episode(NamedTuple):
     """So far, at each observation."""
 
 
-def gif_of(env: Environment, play: Callable[[], Episode]) -> bytes | None:
+def gif_of(env: AnyEnvironment, play: Callable[[], Episode]) -> bytes | None:
     """The file's content, or None if there is nothing to show. Of a dict observation, the first image is drawn."""
     for key, shape in by_key(observation_spec(env).shape).items():
         if len(shape) in (2, 3) and min(shape[:2]) > 1:
@@ -56,16 +63,46 @@ def _from_images(obs: np.ndarray) -> bytes | None:
     colours = matplotlib.colormaps["tab10"](np.arange(channels)[::-1] % 10)[:, :3] if channels > 1 else np.ones((1, 3))
     pixels = (255 * values.max(axis=-1, keepdims=True) * colours[values.argmax(axis=-1)]).astype(np.uint8)
     zoom = max(1, _SIDE // max(obs.shape[1:3]))
-    first, *others = (Image.fromarray(frame.repeat(zoom, 0).repeat(zoom, 1)) for frame in pixels)
+    images = [Image.fromarray(frame.repeat(zoom, 0).repeat(zoom, 1)) for frame in pixels]
+    return _gif(images, 0.4 if len(obs) < 30 else 0.1)
+
+
+def gif_of_frames(frames: Iterable[np.ndarray], seconds_each: float) -> bytes:
+    """From (height, width, 3) bytes for each frame. Large ones are scaled down."""
+    images = [Image.fromarray(np.ascontiguousarray(frame)) for frame in frames]
+    for image in images:
+        image.thumbnail((_MOST_PIXELS_ACROSS, _MOST_PIXELS_ACROSS))
+    return _gif(images, seconds_each)
+
+
+def draw_without_display() -> None:
+    """Make pygame and MuJoCo draw into memory. MuJoCo reads its setting as it is imported."""
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    if _lacks_opengl():
+        # OSMesa needs no GPU, so it works wherever it is installed. Naming an absent library would break the import.
+        for library in filter(ctypes.util.find_library, ("OSMesa", "EGL")):
+            os.environ.setdefault("MUJOCO_GL", library.lower())
+
+
+def require_opengl() -> None:
+    """After `draw_without_display`. Without this, MuJoCo would try to open a window, which can abort the process."""
+    if _lacks_opengl():
+        raise CannotDraw("without a display, MuJoCo needs OSMesa or EGL. On Debian or Ubuntu: apt install libosmesa6")
+
+
+def _lacks_opengl() -> bool:
+    return sys.platform == "linux" and not any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def _gif(images: Sequence[Image.Image], seconds_each: float) -> bytes:
     content = io.BytesIO()
-    first.save(content, "GIF", save_all=True, append_images=others, duration=400 if len(obs) < 30 else 100, loop=0)
+    images[0].save(content, "GIF", save_all=True, append_images=images[1:], duration=1000 * seconds_each, loop=0)
     return content.getvalue()
 
 
 def _from_gymnax(env: Any, params: Any, episode: Episode) -> bytes:
-    # Both draw into memory, and need no display.
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    draw_without_display()
     matplotlib.use("Agg")
     from gymnax.visualize import Visualizer
 

@@ -4,7 +4,9 @@ Playground's own auto-reset wrapper loses the final observation and always retur
 environment.
 """
 
+import contextlib
 import copy
+import io
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -62,16 +64,20 @@ class PlaygroundEnvironment(Environment):
         self.params = config | {"domain_randomization": randomize is not None}
         self.max_steps = require_integer("episode_length", config.get("episode_length", 1000), most=2**30)
         self._action_repeat = require_integer("action_repeat", config.get("action_repeat", 1))
+        self.step_seconds = env.unwrapped.dt * self._action_repeat
         self.action_space = Box((-1.0,) * env.action_size, (1.0,) * env.action_size, (env.action_size,))
         # Jitted, so that MuJoCo is traced once for all programs and batch sizes.
         self._reset_whole, self._step_whole = jax.jit(self._reset_under), jax.jit(self._step_under)
 
     def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, PlaygroundState]:
-        model_key, start_key = jax.random.split(key)
+        model_key, start_key, time_key = jax.random.split(key, 3)
         model, keys = self._random_models(model_key, num_envs), jax.random.split(start_key, num_envs)
         zeros = jnp.zeros(num_envs, jnp.int32)
         obs, arrays = jax.vmap(self._start)(model, keys, zeros)
-        return obs, PlaygroundState(arrays, zeros, model, keys, zeros, (obs, arrays), zeros.astype(bool))
+        # Many tasks end only at the time limit. In step with each other, environments would fill each rollout with one
+        # stage of an episode, so in training their first episodes get different lengths.
+        time = jax.random.randint(time_key, (num_envs,), 0, self.max_steps, jnp.int32) if self._restarts else zeros
+        return obs, PlaygroundState(arrays, time, model, keys, zeros, (obs, arrays), zeros.astype(bool))
 
     def step(self, state: PlaygroundState, actions: jax.Array, keys: Any) -> tuple[Any, PlaygroundState, Outcome]:
         obs, arrays, reward, terminated = jax.vmap(self._advance)(state.model, state.arrays, actions)
@@ -92,7 +98,13 @@ class PlaygroundEnvironment(Environment):
         other._restarts = False
         return other
 
-    def playground_state(self, arrays: Arrays) -> Any:
+    def frames(self, states: list[PlaygroundState]) -> Any:
+        """Pictures of single states, through the model's first camera if it has any."""
+        whole = [self._playground_state(state.arrays) for state in states]
+        with contextlib.redirect_stderr(io.StringIO()):  # it shows a progress bar
+            return self.env.render(whole, camera=0 if self.env.mj_model.ncam else None)
+
+    def _playground_state(self, arrays: Arrays) -> Any:
         """Playground's state for one environment, with zeros for all that a step does not read."""
         leaves = [
             arrays[path] if path in arrays else jnp.zeros_like(like) for path, like in by_path(self._like).items()
@@ -111,7 +123,7 @@ class PlaygroundEnvironment(Environment):
         """One step of the agent, which holds its action for `action_repeat` steps or until the episode ends."""
 
         def once(arrays: Arrays, earned: jax.Array) -> _Stepped:
-            state = self._step_whole(model, self.playground_state(arrays), action)
+            state = self._step_whole(model, self._playground_state(arrays), action)
             reward, terminated = state.reward.reshape(()), state.done.reshape(()) != 0
             return _Stepped(state.obs, self._live_arrays(state), earned + reward, terminated)
 
@@ -162,9 +174,9 @@ class PlaygroundEnvironment(Environment):
         return jax.tree.map(lambda x: jnp.asarray(x).astype(jnp.asarray(x).dtype), state)  # without weak types
 
     def _step_under(self, model: Arrays, state: Any, action: jax.Array) -> Any:
-        before = jax.tree.structure(state)  # a step may change the state's dicts in place
+        before: Any = jax.tree.structure(state)  # a step may change the state's dicts in place
         following = self._under(model, lambda: self.env.step(state, action))
-        if jax.tree.structure(following) != before:
+        if before != jax.tree.structure(following):
             differing = sorted(by_path(following).keys() ^ by_path(self._like).keys())
             raise InputError(f"Its reset and its step must give states with the same keys, but differ in {differing}.")
         return jax.tree.map(lambda x, like: jnp.asarray(x).astype(like.dtype), following, self._like)

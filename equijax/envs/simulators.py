@@ -50,8 +50,9 @@ def arguments_in(overrides: Iterable[str], defaults: Mapping[str, Any], only_tho
             raise InputError(f"Cannot use {override!r}. Write an environment parameter as name=value.")
         if only_those:
             require_choice("environment parameter", name, defaults)
-        value, default = _literal(text), defaults.get(name)
-        if _kind_of(default) not in (None, _kind_of(value)) or value != value:
+        default = defaults.get(name)
+        value = text.strip("\"'") if isinstance(default, str) else _literal(text)
+        if _kind_of(default) and (_kind_of(value) != _kind_of(default) or value != value):
             example = str(list(default) if isinstance(default, tuple) else default).lower()
             raise InputError(f"Cannot use {override!r}. Write a value like the default: {name}={example}.")
         if isinstance(default, int) and isinstance(value, float) and value.is_integer():

@@ -1,5 +1,6 @@
 """Training a batch of seeds with a progress bar, checkpoints and signals, from its newest checkpoint if it has one."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +12,16 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from equijax.analysis.statistics import percentile_text
 from equijax.experiments.setup import Experiment
 from equijax.policies.wide_boxes import wide_box_notice
+from equijax.ppo.config import PPOConfig
 from equijax.ppo.evaluation import CUT_NOTICE
 from equijax.runner import hosts
-from equijax.runner.loop import Observer, Run
-from equijax.runner.programs import Programs
+from equijax.runner.loop import Observer, Run, compile_programs
 from equijax.runner.result import Result
 from equijax.runner.signals import stop_requests
+from equijax.runner.trainer import HostTrainer
 from equijax.runs import checkpoints
 from equijax.runs.tables import RunTables
+from equijax.support.cores import usable_cores
 
 
 def train_with_checkpoints(
@@ -34,24 +37,38 @@ def train_with_checkpoints(
     with hosts.together():
         start = checkpoints.restore_newest(folder, experiment.ppo, seeds)
     hosts.require_agreement(start and start.updates, f"checkpoint in {folder}")
-    if start and len(start.steps) == len(config.eval_updates):
+    if start and len(start.steps) == len(experiment.ppo.config.eval_updates):
         return start
 
     sharding = experiment.sharding(len(seeds))
+    where = str(sharding)
+    if isinstance(experiment.ppo, HostTrainer):
+        where += f", and the simulator on {usable_cores()} CPU core(s)"
     resumed = f", from step {start.updates * config.batch_size:,}" if start else ""
     console.print(
-        f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {sharding}{resumed}"
+        f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {where}{resumed}"
     )
-    if notice := wide_box_notice(experiment.network):
+    for notice in filter(None, (wide_box_notice(experiment.network), _thinning_notice(config, experiment.ppo.config))):
         console.print(notice)
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with stop_requests() as latest_signal, Progress(*columns, console=console, refresh_per_second=4) as progress:
         bar = progress.add_task("compiling", total=None)
         with hosts.together():
-            programs = Programs(experiment.ppo, sharding, rates)
+            programs = compile_programs(experiment.ppo, sharding, rates)
         progress.reset(bar, total=1, description="training")
         recorder = ProgressRecorder(folder, tables, progress, bar, latest_signal, config.checkpoint_seconds)
         return Run(programs, seeds, rates, start).finish(recorder)
+
+
+def _thinning_notice(asked: PPOConfig, planned: PPOConfig) -> str | None:
+    if asked.periods == planned.periods:
+        return None
+    *earlier, (_, final) = planned.periods
+    before = f"{len(earlier)} × {planned.eval_episodes} episodes during the run and " if earlier else ""
+    return (
+        f"To take at most {asked.eval_share:.0%} of the run, evaluation plays {before}{final} episode(s) at the end. "
+        "--eval-share changes that."
+    )
 
 
 @dataclass
@@ -79,6 +96,9 @@ class ProgressRecorder(Observer):
 
     def episodes_cut(self) -> None:
         self.progress.console.print(CUT_NOTICE, style="bold red")
+
+    def notify(self, text: str) -> None:
+        print(text, file=sys.stderr)  # not on the console, which is quiet in all processes but the first
 
     def save(self, result: Result, is_final: bool) -> None:
         checkpoints.save(self.folder, result, 1 if is_final else 2)

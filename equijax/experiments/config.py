@@ -13,14 +13,14 @@ from typing import Any, Literal, Self, get_args, get_type_hints
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.policies.config import Copies, NetworkConfig
-from equijax.ppo.config import PPOConfig
+from equijax.ppo.config import EVAL_SHARE, EVALUATION_SETTINGS, PPOConfig
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
 
 Augment = Literal["off", Copies]
 
 MAX_SEEDS = 1_000_000
-OPERATIONAL = ("checkpoint_seconds", "chunk_seeds")
+OPERATIONAL = ("checkpoint_seconds", "chunk_seeds", "devices_per_seed")
 """The settings that may change when a run is resumed."""
 _PRESETS = resources.files(__package__) / "presets"
 
@@ -56,7 +56,7 @@ class EnvConfig:
     """An environment and its symmetry."""
 
     env: str = "CartPole-v1"
-    """A gymnax id, or module:factory for a function that returns (env, params) or an ej.Environment."""
+    """A gymnax id, gymnasium/ID, envpool/ID, playground/NAME, or module:factory for a function that makes one."""
     env_params: tuple[str, ...] = ()
     """Overrides of the environment's parameters, each as name=value."""
     symmetry: str = ""
@@ -85,6 +85,8 @@ class RunConfig(EnvConfig):
     """How often a long run saves, so that it can be resumed."""
     chunk_seeds: int = 0
     """The most seeds that a device runs at once. 0 chooses by the device and its memory."""
+    devices_per_seed: int = 0
+    """How many devices share each seed's environments. 0 chooses, and uses spare accelerators."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +105,7 @@ class TrainConfig(PPOConfig, NetworkConfig, RunConfig):
         require_integer("seed", self.seed, least=0, most=2**31 - self.seeds)
         require_number("checkpoint_seconds", self.checkpoint_seconds, 0)
         require_integer("chunk_seeds", self.chunk_seeds, least=0)
+        require_integer("devices_per_seed", self.devices_per_seed, least=0)
         NetworkConfig.__post_init__(self)
         PPOConfig.__post_init__(self)
 
@@ -127,6 +130,8 @@ def resolve(**settings: Any) -> TrainConfig:
         settings["symmetry"] = SymmetryFile.at(path)
         is_flat = settings["symmetry"].is_flat
     tuned = preset(str(env), str(network), is_flat)
+    if settings.get("eval_share") is None:  # an evaluation that the user asks for is never thinned
+        settings["eval_share"] = EVAL_SHARE if settings.keys().isdisjoint(EVALUATION_SETTINGS) else 1.0
     # The preset's convolutions reach only as far as the layers that the user asks for.
     for name, bound in (("kernels", "hidden"), ("strides", "kernels")):
         if name in tuned and isinstance(layers := (tuned | settings).get(bound), list | tuple):

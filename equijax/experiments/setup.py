@@ -8,7 +8,6 @@ import jax
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
-from equijax.envs.environment import Environment
 from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
@@ -18,8 +17,10 @@ from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import PLAIN_KINDS
 from equijax.policies.symmetry_losses import augmentation, mirror_loss, symmetry_error
 from equijax.ppo.training import PPO, make_ppo
+from equijax.runner.placement import Sharding, choose_sharding
 from equijax.runner.programs import require_host_memory
-from equijax.runner.sharding import CPU_GROUP, SeedSharding
+from equijax.runner.sharding import CPU_GROUP
+from equijax.runner.trainer import HostTrainer
 from equijax.runs.env_record import record_of_env
 from equijax.runs.network_record import build_network, record_of_network
 from equijax.spaces import by_key, describe_space
@@ -43,17 +44,16 @@ class Experiment(NamedTuple):
     def title(self) -> str:
         return f"{self.config.env}, {self.config.network}"
 
-    def sharding(self, seeds: int) -> SeedSharding:
+    def sharding(self, seeds: int) -> Sharding:
         """How the seeds share the devices. Convolutions fill a core's cache, and so gain nothing from vmap."""
         config, reps = self.config, by_key(self.symmetry.obs).values() if self.symmetry else ()
         images = any(isinstance(rep, ImageRep) for rep in reps)
         convolves = config.network == "cnn" or (images and config.network != "mlp")
-        return SeedSharding(
-            seeds, None, config.chunk_seeds, cpu_group=1 if convolves and config.convolutions else CPU_GROUP
-        )
+        cpu_group = 1 if convolves and config.convolutions else CPU_GROUP
+        return choose_sharding(self.ppo, seeds, config.chunk_seeds, config.devices_per_seed, cpu_group)
 
 
-def environment_of(config: EnvConfig) -> Environment:
+def environment_of(config: EnvConfig) -> Any:
     """The environment that the settings name, with their overrides of its parameters."""
     return as_environment(*make_env(config.env, config.env_params))
 
@@ -98,8 +98,11 @@ def _try_one_update(name: str, ppo: PPO) -> None:
     try:
         state = jax.eval_shape(lambda: ppo.init(jax.random.key(0)))
         require_host_memory(bytes_of(state))
-        jax.eval_shape(ppo.step, state)
-        jax.eval_shape(ppo.evaluate, state)
+        if isinstance(ppo, HostTrainer):
+            ppo.on_host(state, 1, {}, jax.eval_shape)
+        else:
+            jax.eval_shape(ppo.step, state)
+            jax.eval_shape(ppo.evaluate, state)
     except InputError:
         raise
     except Exception as error:

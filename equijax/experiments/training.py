@@ -1,5 +1,6 @@
 """A run as the user sees it: from its settings, through a progress bar, to a table and a folder."""
 
+import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,8 @@ def resume(folder: str | Path, **settings: Any) -> Result:
 
     Args:
         folder: A run folder. A finished run is left as it is, and gives its result again.
-        **settings: `checkpoint_seconds` and `chunk_seeds` may change. Any other must have the run's own value.
+        **settings: `checkpoint_seconds`, `chunk_seeds` and `devices_per_seed` may change. Any other must have the
+            run's own value.
 
     Returns:
         The `Result` of the whole run, with the shapes that `train` gives.
@@ -91,6 +93,7 @@ def train_in(folder: RunFolder, config: TrainConfig, verdict: str | None = None)
     with hosts.together():
         folder.require_resumable()
         experiment = set_up(config)
+        experiment.sharding(len(seeds))  # refuses devices that do not fit, before the check
     verdict = hosts.on_first(_check_or_compare, folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
     result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, RunTables(folder, seeds))
@@ -124,6 +127,7 @@ def _write_finished(folder: RunFolder, experiment: Experiment, result: Result) -
     if folder.is_finished:
         return
     RunTables(folder, result.seeds).rewrite(result)
+    per_seed = experiment.sharding(len(result.seeds)).devices_of_a_seed.size
     summary = {
         "env_steps": int(result.steps[-1]) * len(result.seeds),
         "compile_seconds": result.compile_seconds,
@@ -132,10 +136,16 @@ def _write_finished(folder: RunFolder, experiment: Experiment, result: Result) -
         "seeds": result.seeds.tolist(),
         "final_returns": [float(value) if np.isfinite(value) else None for value in result.final_returns],
         "failed_seeds": result.failed_seeds,
-        "versions": {name: metadata.version(name) for name in _LIBRARIES},
-        "devices": [device.device_kind for device in jax.devices()[: len(result.seeds)]],
+        "versions": {name: metadata.version(name) for name in (*_LIBRARIES, *_simulators_in_use(experiment))},
+        "devices": [device.device_kind for device in jax.devices()[: len(result.seeds) * per_seed]],
     }
     folder.write_finished(curve_picture(result.steps, result.metrics["eval_return"], experiment.title), summary)
+
+
+def _simulators_in_use(experiment: Experiment) -> list[str]:
+    """Their packages' names, which are not all those of their modules."""
+    packages = {"gymnasium": "gymnasium", "envpool": "envpool", "mujoco": "mujoco", "mujoco_playground": "playground"}
+    return [package for module, package in packages.items() if module in sys.modules and experiment.ppo.env.is_slow]
 
 
 def _parameter_count(result: Result) -> int:

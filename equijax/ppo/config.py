@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 
@@ -14,6 +14,12 @@ Schedule = Literal["linear", "constant"]
 
 MAX_BATCH = 2**24
 MAX_STEPS = 2**31 - 1 - MAX_BATCH
+
+EVALUATION_SETTINGS = ("eval_every", "eval_episodes", "final_eval_episodes")
+EVAL_SHARE = 0.1
+_EVAL_STEP_COST = 1.5
+"""In steps of training. Fewer environments run side by side, so each step bears more of a call's overhead."""
+_USUAL_TIME_LIMIT = 1000
 
 
 class Hyperparameters(NamedTuple):
@@ -89,6 +95,9 @@ class PPOConfig:
     """Episodes in each evaluation but the last. They run side by side."""
     final_eval_episodes: int = 128
     """Episodes in the last evaluation, rounded up to a multiple of eval_episodes."""
+    eval_share: float | None = None
+    """On Gymnasium, EnvPool and Playground, evaluation is thinned to this share of the run; 1 leaves it as it is. By
+    default it is 0.1, unless you choose one of the three settings above."""
 
     def __post_init__(self) -> None:
         require_choice("algorithm", self.algorithm, get_args(Algorithm))
@@ -100,14 +109,16 @@ class PPOConfig:
         for name in ("num_envs", "rollout_steps", "epochs", "minibatches"):
             require_integer(name, getattr(self, name), most=MAX_BATCH)
         require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
-        require_integer("eval_episodes", self.eval_episodes, least=16, most=2**16)
-        require_integer("final_eval_episodes", self.final_eval_episodes, least=16, most=2**16)
+        require_integer("eval_episodes", self.eval_episodes, most=2**16)
+        require_integer("final_eval_episodes", self.final_eval_episodes, most=2**16)
         for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef", "mirror_loss"):
             require_number(name, getattr(self, name), 0)
         for name in ("clip", "max_grad_norm", "adam_eps"):
             require_number(name, getattr(self, name), 0, strict=True)
         for name in ("gamma", "gae_lambda"):
             require_number(name, getattr(self, name), 0, 1)
+        if self.eval_share is not None:
+            require_number("eval_share", self.eval_share, 0, 1, strict=True)
         require_bool("normalize_advantages", self.normalize_advantages)
         require_bool("normalize_rewards", self.normalize_rewards)
         require_choice("schedule", self.schedule, get_args(Schedule))
@@ -141,6 +152,26 @@ class PPOConfig:
             (end - start, self.final_eval_episodes if end == self.updates else self.eval_episodes)
             for start, end in itertools.pairwise([0, *self.eval_updates])
         ]
+
+    def rationed(self, time_limit: int) -> Self:
+        """With fewer evaluations and episodes, so that they keep to `eval_share` even if each lasts to the time limit.
+
+        One episode at the end is the least. The plan counts steps and not seconds, so that a run repeats exactly.
+        """
+        untouched = all(getattr(self, name) == getattr(PPOConfig, name) for name in EVALUATION_SETTINGS)
+        share = self.eval_share or (EVAL_SHARE if untouched else 1)
+        if share == 1:
+            return self
+        steps = self.updates * self.batch_size
+        affordable = max(1, int(steps * share / (1 - share) / _EVAL_STEP_COST / (time_limit or _USUAL_TIME_LIMIT)))
+        # A batch of episodes that is far smaller than training's leaves the hardware idle, and saves nothing.
+        earlier, least_cost = len(self.eval_updates) - 1, max(4, self.num_envs // 4)
+        size = min(self.eval_episodes, affordable, max(least_cost, affordable // (2 * earlier or 1)))
+        batches = max(1, affordable // max(size, least_cost))
+        kept = min(earlier, batches * 2 // 3)
+        every = self.eval_every if kept == earlier else math.ceil(self.updates / (kept + 1)) * self.batch_size
+        final = min(self.final_eval_episodes, (batches - kept) * size)
+        return dataclasses.replace(self, eval_every=every, eval_episodes=size, final_eval_episodes=final, eval_share=1)
 
     def rates(self, overrides: Mapping[str, Any] | Hyperparameters | None = None) -> Hyperparameters:
         """These settings' rates, with some of them replaced."""

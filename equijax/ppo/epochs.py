@@ -13,6 +13,7 @@ from equijax.errors import InputError
 from equijax.ppo.config import Hyperparameters, PPOConfig
 from equijax.ppo.losses import Batch, LossMetrics
 from equijax.ppo.network import CRITIC
+from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 
 MAX_PARAMETERS = 2**31 - 1
 """They are optimised as one vector, which XLA indexes with 32 bits."""
@@ -38,11 +39,13 @@ def learn(
     config: PPOConfig,
     rates: Hyperparameters,
     augment: Callable[[Batch, jax.Array], Batch] | None = None,
+    devices: DeviceAxis = ONE_DEVICE,
 ) -> tuple[Any, optax.OptState, LossMetrics]:
     """Minimise `loss(params, minibatch)`. The terms that come back are means over all gradient steps.
 
     `labels` has a text for each parameter, and the critic's learn at their own rate.
     `augment` may lengthen a minibatch. The terms then cover only as many samples as it had.
+    Each of the `devices` holds the whole batch, and takes the gradient on its share of every minibatch.
     """
     # One flat vector makes the optimiser a few kernels, however many layers there are.
     flat, unflatten = ravel_pytree(params)
@@ -55,19 +58,19 @@ def learn(
         flat, optimizer_state, totals = carry
         minibatch = batch if rows is None else jax.tree.map(lambda x: jnp.take(x, rows, axis=0, mode="clip"), batch)
         minibatch = augment(minibatch, key) if augment else minibatch
-        gradients, terms = jax.grad(loss, has_aux=True)(unflatten(flat), minibatch)
+        gradients, terms = jax.grad(loss, has_aux=True)(unflatten(flat), devices.own(minibatch))
         # Fused into the concatenation, a wide kernel's transpose would take longer than the rest of the step.
-        gradient = ravel_pytree(jax.lax.optimization_barrier(gradients))[0]
+        gradient = devices.mean(ravel_pytree(jax.lax.optimization_barrier(gradients))[0])
         change, optimizer_state = optimizer.update(gradient, optimizer_state)
         return (flat + change, optimizer_state, totals + jnp.stack(terms)[:, : totals.shape[1]]), None
 
     gradient_steps = config.epochs * config.minibatches
     keys = jax.random.split(jax.random.fold_in(key, 1), gradient_steps) if augment else None
-    totals = jnp.zeros((len(LossMetrics._fields), config.batch_size // config.minibatches))
+    totals = jnp.zeros((len(LossMetrics._fields), config.batch_size // config.minibatches // devices.size))
     (flat, optimizer_state, totals), _ = jax.lax.scan(
         descend, (flat, optimizer_state, totals), (rows, keys), gradient_steps
     )
-    return unflatten(flat), optimizer_state, LossMetrics(*totals.mean(axis=1) / gradient_steps)
+    return unflatten(flat), optimizer_state, LossMetrics(*devices.mean(totals.mean(axis=1)) / gradient_steps)
 
 
 def _optimizer(in_critic: np.ndarray | bool, config: PPOConfig, rates: Hyperparameters) -> optax.GradientTransformation:

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import distrax
 import jax
 
 from equijax.actions import ActionMap, MultiCategorical, categorical_in
 from equijax.errors import InputError
-from equijax.ppo.network import Outputs
-from equijax.ppo.rollout import Collector, EnvCarry, is_gaussian
+from equijax.ppo.network import Agent, Outputs
+from equijax.ppo.rollout import EnvCarry, is_gaussian
 from equijax.spaces import ActionSpace, Box, Discrete, describe_space
 from equijax.support.pytrees import count_rows, types_and_shapes
 
 
-def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> None:
+def require_fit(env: Any, agent: Agent, position: EnvCarry, outputs: Outputs) -> None:
     """Refuse a network's outputs on a batch of observations, unless they suit PPO and the action space."""
     (distribution, value, memory), batch = outputs, (count_rows(position.obs),)
     if value.shape != batch or tuple(distribution.batch_shape) != batch:
@@ -25,7 +26,7 @@ def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> N
             f"Give ActorCritic obs_ndim={ndim}. In a network of your own, squeeze the value, and wrap "
             "per-axis distributions in distrax.Independent."
         )
-    indices, known = collector.env.obs_classes, getattr(collector.agent.network, "obs_classes", None)
+    indices, known = env.obs_classes, getattr(agent.network, "obs_classes", None)
     if isinstance(indices, Mapping) and indices and known is not None and known != indices:
         raise InputError(f"Some keys of the observation are indices. Give ActorCritic obs_classes={dict(indices)}.")
     before, after = types_and_shapes(position.memory), types_and_shapes(memory)
@@ -36,8 +37,8 @@ def require_fit(collector: Collector, position: EnvCarry, outputs: Outputs) -> N
         )
     if categorical_in(distribution) is None and not is_gaussian(distribution):  # spare those the tracing
         _require_entropy(distribution)
-    if isinstance(actions := collector.agent.actions, ActionMap):
-        _require_actions(describe_space(collector.env.action_space, bounds=False), actions.space, distribution)
+    if isinstance(actions := agent.actions, ActionMap):
+        _require_actions(describe_space(env.action_space, bounds=False), actions.space, distribution)
 
 
 def _require_actions(space: ActionSpace, own_space: ActionSpace, distribution: distrax.Distribution) -> None:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from equijax.actions import ActionMap, categorical_in
 from equijax.envs.environment import Environment
 from equijax.ppo.network import Agent
+from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import EXPANDED
 from equijax.support.pytrees import count_rows
 
@@ -44,6 +45,16 @@ class Rollout(NamedTuple):
         return self.terminated | self.truncated
 
 
+class Decision(NamedTuple):
+    """What an agent does with one observation in each environment."""
+
+    action: jax.Array
+    sample: jax.Array
+    """Before it was clipped, squashed or shifted into the action space."""
+    log_prob: jax.Array
+    memory: Any
+
+
 @dataclass(frozen=True)
 class Collector:
     """An environment, and the agent that acts in it."""
@@ -58,34 +69,56 @@ class Collector:
         # Without weak types, a state has the same type before and after a step.
         return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), carry)
 
-    def unroll(self, variables: Any, start: EnvCarry, key: jax.Array, steps: int) -> tuple[EnvCarry, Rollout]:
-        """Take that many steps in every environment. The environment and the memory restart as an episode ends."""
-        first, variables = self.agent.updated(EXPANDED, variables, start.obs, start.memory)
+    def unroll(
+        self, variables: Any, start: EnvCarry, key: jax.Array, steps: int, devices: DeviceAxis = ONE_DEVICE
+    ) -> tuple[EnvCarry, Rollout]:
+        """Take that many steps in every environment. The environment and the memory restart as an episode ends.
+
+        With several devices, `start` holds this device's environments. Each gets the random numbers that it would
+        get on one device.
+        """
         noise_key, step_key, reset_key = jax.random.split(key, 3)
+        variables, noise = prepare(self.agent, variables, start.obs, start.memory, noise_key, steps, devices)
 
         def step(carry: EnvCarry, drawn: Any) -> tuple[EnvCarry, Rollout]:
             noise, keys = drawn
-            distribution, _, memory = self.agent(variables, carry.obs, carry.memory)
-            sample = distribution.mode() if self.greedy else sample_with(distribution, noise)
-            obs, state, outcome = self.env.step(carry.env_state, self._actions_of(sample), keys)
+            decision = decide(self.agent, variables, carry.obs, carry.memory, None if self.greedy else noise)
+            action, sample, log_prob, memory = decision
+            obs, state, outcome = self.env.step(carry.env_state, action, keys)
             following = EnvCarry(obs, state, self.agent.forget(outcome.done, memory))
-            return following, Rollout(carry.obs, sample, distribution.log_prob(sample), *outcome, carry.memory, memory)
+            return following, Rollout(carry.obs, sample, log_prob, *outcome, carry.memory, memory)
 
-        keys = self.env.draw(step_key, reset_key, (steps, count_rows(start.obs)))
-        return jax.lax.scan(step, start, (draw_noise(first.distribution, noise_key, steps), keys))
-
-    def _actions_of(self, samples: jax.Array) -> jax.Array:
-        actions = self.agent.actions
-        return actions(actions.flatten(samples, 1) if isinstance(actions, ActionMap) else samples)
+        keys = self.env.draw(step_key, reset_key, (steps, count_rows(start.obs) * devices.size))
+        return jax.lax.scan(step, start, (noise, devices.own(keys, axis=1)))
 
 
-def draw_noise(like: distrax.Distribution, key: jax.Array, steps: int) -> jax.Array:
+def prepare(
+    agent: Agent, variables: Any, obs: Any, memory: Any, key: jax.Array, steps: int, devices: DeviceAxis = ONE_DEVICE
+) -> tuple[Any, jax.Array]:
+    """What many calls of `decide` share: the variables with their weights written out, and each call's noise."""
+    first, variables = agent.updated(EXPANDED, variables, obs, memory)
+    return variables, draw_noise(first.distribution, key, steps, devices)
+
+
+def decide(agent: Agent, variables: Any, obs: Any, memory: Any, noise: jax.Array | None) -> Decision:
+    """Sample with the noise, or without any take the distribution's mode."""
+    distribution, _, memory = agent(variables, obs, memory)
+    sample = distribution.mode() if noise is None else sample_with(distribution, noise)
+    flat = agent.actions.flatten(sample, 1) if isinstance(agent.actions, ActionMap) else sample
+    return Decision(agent.actions(flat), sample, distribution.log_prob(sample), memory)
+
+
+def draw_noise(like: distrax.Distribution, key: jax.Array, steps: int, devices: DeviceAxis = ONE_DEVICE) -> jax.Array:
     """Noise for that many calls of `sample_with`. One large draw costs far less than one in every step."""
+
+    def drawn(draw: Any, shape: tuple[int, ...], dtype: Any) -> jax.Array:
+        return devices.own(draw(key, (steps, shape[0] * devices.size, *shape[1:]), dtype), axis=1)
+
     if (categorical := categorical_in(like)) is not None:
-        return jax.random.gumbel(key, (steps, *categorical.logits.shape), categorical.logits.dtype)
+        return drawn(jax.random.gumbel, categorical.logits.shape, categorical.logits.dtype)
     if is_gaussian(like):
-        return jax.random.normal(key, (steps, *like.distribution.batch_shape), like.distribution.loc.dtype)
-    return jax.random.split(key, steps)
+        return drawn(jax.random.normal, like.distribution.batch_shape, like.distribution.loc.dtype)
+    return jax.random.split(devices.own_key(key), steps)
 
 
 def sample_with(distribution: distrax.Distribution, noise: jax.Array) -> jax.Array:

@@ -1,5 +1,7 @@
 """PPO for one seed, inside jit: collect a rollout, learn from it, and evaluate."""
 
+import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,17 +14,18 @@ from equijax.actions import ActionMap
 from equijax.envs.adapters import as_environment
 from equijax.envs.contract import require_usable
 from equijax.envs.environment import Environment
+from equijax.envs.host.environment import HostEnvironment
 from equijax.errors import InputError
 from equijax.ppo.config import PPOConfig
-from equijax.ppo.evaluation import play_episodes
-from equijax.ppo.fit import require_fit
+from equijax.ppo.evaluation import is_finite, monitored, play_episodes
+from equijax.ppo.host.training import HostPPO
 from equijax.ppo.losses import Batch
 from equijax.ppo.network import Agent, Network, actions_of
 from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import Collector
 from equijax.ppo.update import DIAGNOSTICS, Learner, Metrics, Overrides, PolicyMeasure, TrainState
+from equijax.support.device_axis import DeviceAxis
 from equijax.support.names import CUT_EPISODES
-from equijax.support.pytrees import merge_leading_axes, swap_leading_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,25 +55,23 @@ class PPO:
         """A fresh network, optimiser and set of environments."""
         network_key, reset_key, key = jax.random.split(key, 3)
         position = self.collector.reset(reset_key, self.config.num_envs)
-        outputs, variables = self.collector.agent.init(network_key, position.obs, position.memory)
-        require_fit(self.collector, position, outputs)
-        return self.learner.init(variables, position, key)
+        return self.learner.init(self.env, position, network_key, key)
 
     def step(self, state: TrainState, rates: Overrides = None) -> tuple[TrainState, Metrics]:
         """One rollout and the epochs on it. Returns the new state and the update's diagnostics.
 
         Under the linear schedule the learning rate is 0 from `config.steps` on.
         """
-        rollout_key, shuffle_key, _ = _keys(state)
-        position, rollout = self.collector.unroll(
-            state.variables, state.position, rollout_key, self.config.rollout_steps
-        )
-        return self.learner.update(state._replace(position=position), rollout, shuffle_key, rates)
+        keys, steps, devices = state.keys, self.config.rollout_steps, self.learner.devices
+        position, rollout = self.collector.unroll(state.variables, state.position, keys.rollout, steps, devices)
+        return self.learner.update(state._replace(position=position), rollout, keys.shuffle, rates)
 
     def advance(self, state: TrainState, updates: Any, rates: Overrides = None) -> tuple[TrainState, Metrics]:
         """That many updates, a number that may be traced. Returns the state and the last one's diagnostics."""
-        start = (state, dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
-        return jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
+        devices = self.learner.devices
+        start = (state._replace(position=devices.own(state.position)), dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
+        state, diagnostics = jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
+        return state._replace(position=devices.joined(state.position)), diagnostics
 
     def evaluate(self, state: TrainState, episodes: Any = None) -> Metrics:
         """`eval_return`, the mean return of whole episodes with sampled actions, and the monitors.
@@ -79,7 +80,7 @@ class PPO:
         Those metrics are NaN if the network is not finite. `cut_episodes` counts the episodes that were cut at
         `MAX_EPISODE_STEPS`, and no further ones are started after those.
         """
-        size, key = self.config.eval_episodes, _keys(state)[2]
+        size, key = self.config.eval_episodes, state.keys.evaluation
         rounds = -(-(self.config.final_eval_episodes if episodes is None else episodes) // size)
 
         def unfinished(carry: Any) -> jax.Array:
@@ -89,13 +90,13 @@ class PPO:
         def play(carry: Any) -> Any:
             number, _, totals = carry
             played = play_episodes(self.collector, state.variables, jax.random.fold_in(key, number), size)
-            measured = self._monitored(state, played.obs) | {"eval_return": played.returns.mean()}
+            measured = monitored(self.monitors, self.policy(state), played.obs) | {"eval_return": played.returns.mean()}
             totals = {name: total + jnp.float32(measured[name]) for name, total in totals.items()}
             return number + 1, played.cut.sum(dtype=jnp.int32), totals
 
         totals = dict.fromkeys(("eval_return", *self.monitors), jnp.float32(0))
         number, cut, totals = jax.lax.while_loop(unfinished, play, (0, jnp.int32(0), totals))
-        finite = jnp.isfinite(jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.variables)])).all()
+        finite = is_finite(state.variables)
         means = {name: jnp.where(finite, total / number, jnp.nan) for name, total in totals.items()}
         return {**means, CUT_EPISODES: cut}
 
@@ -112,23 +113,22 @@ class PPO:
 
     def policy(self, state: TrainState) -> Policy:
         """The policy in one seed's state."""
-        if state.updates.ndim:
-            raise InputError("This state holds many seeds. Pick seed i with jax.tree.map(lambda x: x[i], states).")
-        agent, obs_shape = self.collector.agent, jax.tree.map(lambda x: x.shape[1:], state.position.obs)
-        return Policy(agent.network, agent.actions, state.variables, state.return_scale.scale, obs_shape)
+        return self.learner.policy(state)
 
-    def _monitored(self, state: TrainState, obs: Any) -> Metrics:
-        """The monitors on (time, episodes) observations. A recurrent network sees each episode's as a sequence."""
-        agent = self.collector.agent
-        policy: Callable[[Any], Any] = self.policy(state)
-        if agent.is_recurrent:
-            obs = swap_leading_axes(obs)
-            done = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
+    @property
+    def most_devices(self) -> int:
+        """Any divisor of this many devices can share a seed: it divides the environments and each minibatch."""
+        config = self.config
+        rows = config.num_envs if self.collector.agent.is_recurrent else config.batch_size
+        return math.gcd(config.num_envs, rows // config.minibatches)
 
-            def policy(obs: Any) -> Any:
-                return agent.on_sequences(state.variables, obs, done).distribution
+    @property
+    def is_slow(self) -> bool:
+        return self.env.is_slow
 
-        return {name: monitor(policy, merge_leading_axes(obs)) for name, monitor in self.monitors.items()}
+    def on_devices(self, devices: DeviceAxis) -> "PPO":
+        """The trainer whose `advance` divides its work over a mesh axis. It takes and returns the whole state."""
+        return dataclasses.replace(self, learner=dataclasses.replace(self.learner, devices=devices))
 
 
 def make_ppo(
@@ -145,8 +145,9 @@ def make_ppo(
     """Build PPO for one seed, as pure functions that you jit and vmap yourself.
 
     Args:
-        env: A gymnax environment, or an `Environment`.
-        env_params: The gymnax environment's parameters, or None for its defaults.
+        env: What `make_env` gives, an environment of gymnax, Gymnasium, EnvPool or Playground, an `Environment`, or
+            a function that makes a Gymnasium environment.
+        env_params: gymnax's parameters, Playground's domain randomiser, or None for the defaults.
         network: An `ActorCritic`, or any Linen module from a batch of observations to (distribution, value). A
             recurrent one has `initial_memory(batch_shape)`, and maps (obs, memory) to (distribution, value, memory).
         config: PPO's settings.
@@ -158,7 +159,7 @@ def make_ppo(
 
     Returns:
         A `PPO`, with `init`, `step`, `advance`, `evaluate`, `train` and `policy`. The metrics of `train` have the
-        shape (evaluations,).
+        shape (evaluations,). Gymnasium and EnvPool step outside JAX, so their trainer is for `run_seeds` alone.
 
     Example:
         >>> import equijax as ej
@@ -174,9 +175,9 @@ def make_ppo(
     agent = Agent(network, actions or actions_of(network, environment.action_space))
     if isinstance(agent.actions, ActionMap):  # with a map of the user's own, the actions may be anything
         require_usable(environment, type(env).__name__)
-    return PPO(Collector(environment, agent), Learner(agent, config, augment, mirror_loss), monitors or {})
-
-
-def _keys(state: TrainState) -> jax.Array:
-    """This update's keys for the rollout, the shuffle and an evaluation."""
-    return jax.random.split(jax.random.fold_in(state.key, state.updates), 3)
+    learner = Learner(
+        agent, config.rationed(environment.max_steps) if environment.is_slow else config, augment, mirror_loss
+    )
+    if isinstance(environment, HostEnvironment):
+        return HostPPO(environment, learner, monitors or {})  # type: ignore[return-value]
+    return PPO(Collector(environment, agent), learner, monitors or {})

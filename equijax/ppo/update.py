@@ -12,9 +12,12 @@ from equijax.errors import InputError
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import Hyperparameters, PPOConfig
 from equijax.ppo.epochs import initial_optimizer_state, learn
+from equijax.ppo.fit import require_fit
 from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
 from equijax.ppo.network import Agent
+from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import EnvCarry, Rollout
+from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import STATISTICS
 from equijax.support.pytrees import first_row, merge_leading_axes, swap_leading_axes
 
@@ -25,6 +28,12 @@ Overrides = Mapping[str, Any] | Hyperparameters | None
 
 DIAGNOSTICS = (*LossMetrics._fields, "explained_variance")
 _NO_MIRROR_LOSS = "mirror_loss weighs a function. Pass mirror_loss=ej.mirror_loss(symmetry, space) to make_ppo too."
+
+
+class UpdateKeys(NamedTuple):
+    rollout: jax.Array
+    shuffle: jax.Array
+    evaluation: jax.Array
 
 
 class TrainState(NamedTuple):
@@ -45,6 +54,11 @@ class TrainState(NamedTuple):
     def params(self) -> Any:
         return self.variables["params"]
 
+    @property
+    def keys(self) -> UpdateKeys:
+        """The keys of the next update."""
+        return UpdateKeys(*jax.random.split(jax.random.fold_in(self.key, self.updates), 3))
+
 
 @dataclass(frozen=True, eq=False)
 class Learner:
@@ -58,6 +72,8 @@ class Learner:
     config: PPOConfig
     augment: Any = None
     mirror_loss: PolicyMeasure | None = None
+    devices: DeviceAxis = ONE_DEVICE
+    """With several, a rollout holds this device's environments, and all else in the state is the same on each."""
 
     def __post_init__(self) -> None:
         config = self.config
@@ -69,27 +85,39 @@ class Learner:
                 f"num_envs ({config.num_envs}). Use fewer minibatches or more environments."
             )
 
-    def init(self, variables: Any, position: EnvCarry, key: jax.Array) -> TrainState:
-        memory_of_copies = ()
-        if self._remembers_copies:
-            copies = jax.eval_shape(lambda obs: self.augment.copies(obs, 1), position.obs)
-            memory_of_copies = self.agent.initial_memory(jax.tree.leaves(copies)[0].shape[1::-1])
+    def init(self, env: Any, position: EnvCarry, network_key: jax.Array, key: jax.Array) -> TrainState:
+        """A fresh network and optimiser. A network that does not fit the environment is refused."""
+        outputs, variables = self.agent.init(network_key, position.obs, position.memory)
+        require_fit(env, self.agent, position, outputs)
+        memory_of_copies = self._first_memory_of_copies(position)
         optimizer_state = initial_optimizer_state(variables["params"], self.config)
         return_scale = ReturnScale.initial(self.config.num_envs)
         return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0), memory_of_copies)
+
+    def with_new_episodes(self, state: TrainState) -> TrainState:
+        """The state without what it has gathered of the episodes in progress."""
+        return_scale = state.return_scale._replace(returns=jnp.zeros_like(state.return_scale.returns))
+        return state._replace(return_scale=return_scale, memory_of_copies=self._first_memory_of_copies(state.position))
+
+    def policy(self, state: TrainState) -> Policy:
+        if state.updates.ndim:
+            raise InputError("This state holds many seeds. Pick seed i with jax.tree.map(lambda x: x[i], states).")
+        obs_shape = jax.tree.map(lambda x: x.shape[1:], state.position.obs)
+        return Policy(self.agent.network, self.agent.actions, state.variables, state.return_scale.scale, obs_shape)
 
     def update(
         self, state: TrainState, rollout: Rollout, key: jax.Array, rates: Overrides = None
     ) -> tuple[TrainState, Metrics]:
         """The epochs on a rollout that the state's own variables collected. Returns the state and the `DIAGNOSTICS`."""
         config, variables = self.config, state.variables
-        chex.assert_tree_shape_prefix(rollout, (config.rollout_steps, config.num_envs))
+        chex.assert_tree_shape_prefix(rollout, (config.rollout_steps, config.num_envs // self.devices.size))
         if isinstance(rates, Mapping) and "mirror_loss" in rates and not self.mirror_loss:
             raise InputError(_NO_MIRROR_LOSS)
+        # Statistics, advantages and minibatches come from all environments, so no result depends on the devices.
+        rollout, (values, next_values) = self.devices.joined((rollout, self._values(variables, rollout)), axis=1)
         hyperparameters, return_scale = config.rates(rates), state.return_scale
         if config.normalize_rewards:
             return_scale = return_scale.update(rollout.reward, rollout.done, hyperparameters.gamma)
-        values, next_values = self._values(variables, rollout)
         advantages = generalized_advantages(
             rollout.reward / return_scale.scale,
             values,
@@ -109,7 +137,16 @@ class Learner:
 
         labels = self.agent.parameter_labels(state.params)
         params, optimizer_state, metrics = learn(
-            loss, state.params, labels, state.optimizer_state, batch, key, config, hyperparameters, self.augment
+            loss,
+            state.params,
+            labels,
+            state.optimizer_state,
+            batch,
+            key,
+            config,
+            hyperparameters,
+            self.augment,
+            self.devices,
         )
         if STATISTICS in variables:  # they move only now, so that the first probability ratio is exactly 1
             _, variables = self.agent.updated(STATISTICS, variables, *merge_leading_axes((rollout.obs, rollout.memory)))
@@ -125,6 +162,12 @@ class Learner:
     @property
     def _remembers_copies(self) -> bool:
         return self.agent.is_recurrent and hasattr(self.augment, "copies")
+
+    def _first_memory_of_copies(self, position: EnvCarry) -> Any:
+        if not self._remembers_copies:
+            return ()
+        copies = jax.eval_shape(lambda obs: self.augment.copies(obs, 1), position.obs)
+        return self.agent.initial_memory(jax.tree.leaves(copies)[0].shape[1::-1])
 
     def _batch(
         self, state: TrainState, rollout: Rollout, advantages: jax.Array, targets: jax.Array

@@ -48,13 +48,14 @@ def concatenated(tree: Any) -> Any:
     # JAX's process_allgather copies the result to every device, and needs as many of them on every host.
     devices = [jax.local_devices(number)[0] for number in range(jax.process_count())]
     mesh = jax.sharding.Mesh(np.array(devices), "hosts")
-    replicate = jax.jit(_identity, out_shardings=jax.NamedSharding(mesh, jax.P()))
+    layout = jax.NamedSharding(mesh, jax.P("hosts"))
+    return jax.tree.map(lambda rows: replicated(jax.make_array_from_process_local_data(layout, rows)), tree)
 
-    def gather(rows: np.ndarray) -> np.ndarray:
-        parts = jax.make_array_from_process_local_data(jax.NamedSharding(mesh, jax.P("hosts")), rows)
-        return np.asarray(replicate(parts).addressable_data(0))
 
-    return jax.tree.map(gather, tree)
+def replicated(array: Any) -> np.ndarray:
+    """An array that is spread over processes, whole in each. All must call this together."""
+    everywhere = jax.NamedSharding(array.sharding.mesh, jax.P())
+    return np.asarray(jax.jit(_identity, out_shardings=everywhere)(array).addressable_data(0))
 
 
 def _identity(x: jax.Array) -> jax.Array:

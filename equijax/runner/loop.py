@@ -1,5 +1,6 @@
 """Training many seeds in step with each other, so that they can be evaluated, saved and stopped together."""
 
+import contextlib
 import math
 import time
 import warnings
@@ -11,11 +12,12 @@ import numpy as np
 
 from equijax.errors import InputError, require_integer
 from equijax.runner import hosts
+from equijax.runner.host_programs import HostPrograms
+from equijax.runner.placement import choose_sharding
 from equijax.runner.programs import Carried, Programs
 from equijax.runner.result import Result
-from equijax.runner.sharding import SeedSharding
 from equijax.runner.signals import Stopped
-from equijax.runner.trainer import Trainer, metric_names
+from equijax.runner.trainer import HostTrainer, Trainer, metric_names
 from equijax.support.names import CUT_EPISODES
 
 _SECONDS_PER_PASS = 2.0
@@ -47,6 +49,10 @@ class Observer:
             stacklevel=1,
         )
 
+    def notify(self, text: str) -> None:
+        """Something has gone wrong with one of this process's seeds, and the run goes on."""
+        warnings.warn(text, stacklevel=1)
+
     def save(self, result: Result, is_final: bool) -> None:
         """A checkpoint is due, because its time has come, the run is stopping, or the run has ended."""
 
@@ -56,7 +62,12 @@ class Observer:
 
 
 def run_seeds(
-    ppo: Trainer, seeds: int | Iterable[int], rates: Mapping[str, Any] | None = None, *, chunk_seeds: int = 0
+    ppo: Trainer,
+    seeds: int | Iterable[int],
+    rates: Mapping[str, Any] | None = None,
+    *,
+    chunk_seeds: int = 0,
+    devices_per_seed: int = 0,
 ) -> Result:
     """Train seeds on all devices, as the command does. Seed n trains from `jax.random.key(n)`.
 
@@ -65,6 +76,7 @@ def run_seeds(
         seeds: Their number, counting from 0, or the seeds themselves. They may repeat.
         rates: For any of the trainer's hyperparameters, such as `lr`, one value per seed. They share one compilation.
         chunk_seeds: The most seeds that a device runs at once. 0 chooses by the device and its memory.
+        devices_per_seed: How many devices share each seed's environments. 0 chooses, and uses spare accelerators.
 
     Returns:
         A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
@@ -89,15 +101,25 @@ def run_seeds(
             )
         for value in (values.min(), values.max()):
             ppo.config.rates({name: float(value)})
-    sharding = SeedSharding(len(numbers), max_group=require_integer("chunk_seeds", chunk_seeds, least=0))
-    return Run(Programs(ppo, sharding, rates), numbers, rates).finish()
+    for name, value in (("chunk_seeds", chunk_seeds), ("devices_per_seed", devices_per_seed)):
+        require_integer(name, value, least=0)
+    sharding = choose_sharding(ppo, len(numbers), chunk_seeds, devices_per_seed)
+    return Run(compile_programs(ppo, sharding, rates), numbers, rates).finish()
+
+
+def compile_programs(trainer: Trainer, sharding: Any, rate_names: Iterable[str]) -> Programs | HostPrograms:
+    return (HostPrograms if isinstance(trainer, HostTrainer) else Programs)(trainer, sharding, rate_names)
 
 
 class Run:
     """Seeds on their way through training, from the start or from an earlier `Result`."""
 
     def __init__(
-        self, programs: Programs, seeds: np.ndarray, rates: Mapping[str, np.ndarray], start: Result | None = None
+        self,
+        programs: Programs | HostPrograms,
+        seeds: np.ndarray,
+        rates: Mapping[str, np.ndarray],
+        start: Result | None = None,
     ) -> None:
         self.programs, self.sharding, self.schedule = programs, programs.sharding, programs.trainer.config
         self.seeds, self._start = seeds, start
@@ -119,10 +141,13 @@ class Run:
         observer = observer or Observer()
         hosts.on_first(observer.started, self._start)
         evaluations = list(zip(self.schedule.eval_updates, self.schedule.periods, strict=True))
-        for due, (_, episodes) in evaluations[len(self.evaluations) :]:
-            while self.updates < due:
-                self._advance(min(self._updates_per_pass, due - self.updates), observer)
-            self._evaluate(episodes, observer)
+        with contextlib.ExitStack() as stack:
+            with hosts.together():
+                stack.enter_context(self.programs.running(self.seeds, self.updates, observer.notify))
+            for due, (_, episodes) in evaluations[len(self.evaluations) :]:
+                while self.updates < due:
+                    self._advance(min(self._updates_per_pass, due - self.updates), observer)
+                self._evaluate(episodes, observer)
         # Also the last save obeys a signal, so that a sweep does not go on to its next batch.
         return self._save(observer, is_final=True)
 
@@ -142,12 +167,13 @@ class Run:
 
     def _advance(self, updates: int, observer: Observer) -> None:
         started, chunks = time.perf_counter(), self.chunks
-        for number in range(len(chunks)):
-            chunks[number] = self.programs.advance(self.sharding.placed(chunks[number]), (np.int32(updates),))
-            chunks[number] = self.sharding.offload(chunks[number])
-            jax.block_until_ready(chunks[max(0, number - 1)])  # one chunk stays queued, so that no device idles
-            observer.advanced((self.updates + updates * number / len(chunks)) / self.schedule.updates)
-        jax.block_until_ready(chunks[-1])
+        with hosts.together():  # an environment on the host may fail in one process alone
+            for number in range(len(chunks)):
+                chunks[number] = self.programs.advance(self.sharding.placed(chunks[number]), (np.int32(updates),))
+                chunks[number] = self.sharding.offload(chunks[number])
+                jax.block_until_ready(chunks[max(0, number - 1)])  # one chunk stays queued, so that no device idles
+                observer.advanced((self.updates + updates * number / len(chunks)) / self.schedule.updates)
+            jax.block_until_ready(chunks[-1])
         now = time.perf_counter()
         elapsed, unsaved, stop = hosts.largest(now - started, now - self._saved_at, observer.stop_signal())
         self.updates, self.seconds = self.updates + updates, self.seconds + elapsed
@@ -160,10 +186,11 @@ class Run:
 
     def _evaluate(self, episodes: int, observer: Observer) -> None:
         outcomes = []
-        for chunk in self.chunks:
-            if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
-                outcome = self.programs.evaluate(self.sharding.placed(chunk), (np.int32(episodes),))
-                outcomes.append(jax.block_until_ready(outcome))
+        with hosts.together():
+            for chunk in self.chunks:
+                if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
+                    outcome = self.programs.evaluate(self.sharding.placed(chunk), (np.int32(episodes),))
+                    outcomes.append(jax.block_until_ready(outcome))
         if hosts.largest(observer.stop_signal())[0]:
             self._save(observer)
         metrics = self.sharding.gather(outcomes)

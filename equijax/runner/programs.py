@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import jax
@@ -12,8 +13,9 @@ import numpy as np
 import proclimits
 
 from equijax.errors import InputError
+from equijax.runner.placement import Sharding
 from equijax.runner.sharding import SeedSharding
-from equijax.runner.trainer import Trainer
+from equijax.runner.trainer import Divisible, Trainer
 from equijax.support.pytrees import bytes_of
 from equijax.support.random_keys import unwrapped, wrapped
 
@@ -36,7 +38,7 @@ class Carried(NamedTuple):
 class Programs:
     """A trainer's `init`, `advance` and `evaluate`, compiled. If a chunk does not fit, smaller ones are tried."""
 
-    def __init__(self, trainer: Trainer, sharding: SeedSharding, rate_names: Iterable[str] = ()) -> None:
+    def __init__(self, trainer: Trainer, sharding: Sharding, rate_names: Iterable[str] = ()) -> None:
         started, self.trainer = time.perf_counter(), trainer
         self._rates = dict.fromkeys(rate_names, np.zeros(sharding.seeds, np.float32))
         while (shortfall := self._compile(sharding)) > 1:
@@ -49,9 +51,16 @@ class Programs:
             sharding = SeedSharding(sharding.seeds, sharding.devices, max_group=fitting)
         self.sharding, self.compile_seconds = sharding, time.perf_counter() - started
 
-    def _compile(self, sharding: SeedSharding) -> float:
+    def running(self, seeds: np.ndarray, updates: int, notify: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Compiled programs hold nothing that must be opened or closed."""
+        return nullcontext()
+
+    def _compile(self, sharding: Sharding) -> float:
         """Returns the memory that a chunk needs, as a multiple of what it may use."""
         trainer, like = self.trainer, {}
+        if sharding.devices_of_a_seed.size > 1:
+            assert isinstance(trainer, Divisible)
+            trainer = trainer.on_devices(sharding.devices_of_a_seed)
 
         def init(row: Any) -> Carried:
             seed, rates = row
@@ -60,11 +69,11 @@ class Programs:
             return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(0)))
 
         def advance(row: Carried, updates: jax.Array) -> Carried:
-            state, diagnostics = trainer.advance(_restored(row.state, like["state"]), updates, row.rates)
+            state, diagnostics = trainer.advance(restored(row.state, like["state"]), updates, row.rates)
             return Carried(stripped(state), row.rates, diagnostics)
 
         def evaluate(row: Carried, episodes: jax.Array) -> dict[str, jax.Array]:
-            return trainer.evaluate(_restored(row.state, like["state"]), episodes) | row.diagnostics
+            return trainer.evaluate(restored(row.state, like["state"]), episodes) | row.diagnostics
 
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.
         with ThreadPoolExecutor() as pool:
@@ -72,7 +81,7 @@ class Programs:
             first = sharding.jit(init).lower(sharding.placed(rows), ())
             chunk = first.out_info
             chunk_bytes = bytes_of(chunk)
-            host_bytes = require_host_memory(chunk_bytes * sharding.chunks * jax.process_count())
+            host_bytes = require_host_memory(chunk_bytes // sharding.rows * sharding.seeds)
             jobs = [pool.submit(first.compile)]
             for function in (sharding.jit(advance, donate=True), sharding.jit(evaluate)):
                 jobs.append(pool.submit(function.lower(chunk, (np.int32(0),)).compile))
@@ -83,7 +92,9 @@ class Programs:
                 raise
             return 2  # a TPU's compiler refuses what does not fit, so try half the seeds
         scratch = max(job.result().memory_analysis().temp_size_in_bytes for job in jobs)
-        return (scratch + chunk_bytes / len(sharding.devices)) / (_USABLE * _device_bytes(sharding, host_bytes))
+        return (scratch + chunk_bytes * sharding.group / sharding.rows) / (
+            _USABLE * _device_bytes(sharding, host_bytes)
+        )
 
 
 def stripped(state: Any) -> Any:
@@ -91,7 +102,7 @@ def stripped(state: Any) -> Any:
     return jax.tree.map(lambda x: unwrapped(x) if x.size else None, state)
 
 
-def _restored(state: Any, like: Any) -> Any:
+def restored(state: Any, like: Any) -> Any:
     return jax.tree.map(lambda own, x: wrapped(x, own) if own.size else jnp.zeros_like(own), like, state)
 
 
@@ -110,7 +121,7 @@ def require_host_memory(state_bytes: int) -> float:
     return total - state_bytes
 
 
-def _device_bytes(sharding: SeedSharding, host_bytes: float) -> float:
+def _device_bytes(sharding: Sharding, host_bytes: float) -> float:
     if sharding.on_cpu:
         return host_bytes / len(sharding.devices)
     # Some allocators, such as `platform`, keep no statistics.

@@ -11,6 +11,7 @@ import numpy as np
 from equijax.runner import hosts
 from equijax.support.compiling import compiler_options
 from equijax.support.cores import usable_cores
+from equijax.support.device_axis import ONE_DEVICE
 from equijax.support.pytrees import first_row
 
 CPU_GROUP = 8
@@ -31,6 +32,8 @@ class SeedSharding:
     in a single chunk, unless `max_group` says otherwise.
     """
 
+    devices_of_a_seed = ONE_DEVICE
+
     def __init__(
         self, seeds: int, devices: Sequence[Any] | None = None, max_group: int | None = None, cpu_group: int = CPU_GROUP
     ) -> None:
@@ -40,6 +43,7 @@ class SeedSharding:
         max_group = max_group or (cpu_group if self.on_cpu else per_device)
         self.chunks = math.ceil(per_device / max_group)
         self.group = math.ceil(per_device / self.chunks)
+        self.rows = self.group * len(self.devices)
         self._layout = jax.NamedSharding(jax.sharding.Mesh(np.array(self.devices), "seeds"), jax.P("seeds"))
 
     @property
@@ -47,9 +51,7 @@ class SeedSharding:
         return self.devices[0].platform == "cpu"
 
     def __str__(self) -> str:
-        first, count, processes = self.devices[0], len(self.devices), jax.process_count()
-        cores = "1 CPU core" if count == 1 else f"{count} CPU cores"
-        own = cores if self.on_cpu else f"{count} × {first.device_kind}"
+        own, processes = describe_devices(self.devices), jax.process_count()
         if processes == 1:
             return own
         alike = len({len(jax.local_devices(number)) for number in range(processes)}) == 1
@@ -57,7 +59,7 @@ class SeedSharding:
 
     def scatter(self, tree: Any) -> list[Any]:
         """Host arrays with one row per seed, as chunks. Copies of seeds fill the last one."""
-        places = np.arange(self.chunks * len(self.devices) * self.group).reshape(self.chunks, -1)
+        places = np.arange(self.chunks * self.rows).reshape(self.chunks, -1)
         rows = (jax.process_index() * self.share + places % self.share) % self.seeds
         return [jax.tree.map(lambda x, chunk=chunk: x[chunk], tree) for chunk in rows]
 
@@ -76,24 +78,36 @@ class SeedSharding:
 
     def jit(self, function: Callable[..., Any], donate: bool = False) -> Any:
         """Turn `function(one_seed, *shared)` into the jitted `function(chunk, shared)`."""
+        return jit_over_seeds(function, self._layout, self.group, donate)
 
-        # Without this jit, constants become arguments of shard_map, and XLA can crash as it prunes the unused ones.
-        @jax.jit
-        def on_device(group: Any, shared: tuple[Any, ...]) -> Any:
-            if self.group > 1:
-                return jax.vmap(lambda seed: function(seed, *shared))(group)
-            # A lone seed compiles faster without vmap.
-            return jax.tree.map(lambda x: x[None], function(first_row(group), *shared))
 
-        def on_chunk(chunk: Any, shared: tuple[Any, ...]) -> Any:
-            mesh, spec = self._layout.mesh, self._layout.spec
-            sharded = jax.shard_map(on_device, mesh=mesh, in_specs=(spec, jax.P()), out_specs=spec, check_vma=False)
-            return sharded(chunk, shared)
+def jit_over_seeds(function: Callable[..., Any], layout: Any, group_size: int, donate: bool) -> Any:
+    """Each device maps the function over its group of the seeds."""
 
-        return jax.jit(
-            on_chunk,
-            in_shardings=(self._layout, None),
-            out_shardings=self._layout,
-            donate_argnums=(0,) if donate else (),
-            compiler_options=compiler_options(self.devices[0].platform),
-        )
+    # Without this jit, constants become arguments of shard_map, and XLA can crash as it prunes the unused ones.
+    @jax.jit
+    def on_device(group: Any, shared: tuple[Any, ...]) -> Any:
+        if group_size > 1:
+            return jax.vmap(lambda seed: function(seed, *shared))(group)
+        # A lone seed compiles faster without vmap.
+        return jax.tree.map(lambda x: x[None], function(first_row(group), *shared))
+
+    def on_chunk(chunk: Any, shared: tuple[Any, ...]) -> Any:
+        mesh, spec = layout.mesh, layout.spec
+        sharded = jax.shard_map(on_device, mesh=mesh, in_specs=(spec, jax.P()), out_specs=spec, check_vma=False)
+        return sharded(chunk, shared)
+
+    return jax.jit(
+        on_chunk,
+        in_shardings=(layout, None),
+        out_shardings=layout,
+        donate_argnums=(0,) if donate else (),
+        compiler_options=compiler_options(layout.mesh.devices.flat[0].platform),
+    )
+
+
+def describe_devices(devices: Sequence[Any]) -> str:
+    """Such as `2 CPU cores` or `8 × NVIDIA H100`."""
+    if devices[0].platform != "cpu":
+        return f"{len(devices)} × {devices[0].device_kind}"
+    return "1 CPU core" if len(devices) == 1 else f"{len(devices)} CPU cores"

@@ -1,9 +1,13 @@
 """What the runner needs of a learning algorithm."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, runtime_checkable
 
 import jax
+import numpy as np
+
+from equijax.support.device_axis import DeviceAxis
 
 Metrics = dict[str, jax.Array]
 
@@ -68,6 +72,46 @@ class Trainer(Protocol):
 
     def policy(self, state: Any) -> Any:
         """What acts in one seed's state."""
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """A `Trainer` that can divide one seed's work among devices."""
+
+    @property
+    def most_devices(self) -> int:
+        """Any divisor of this number of devices will do."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether even the cores of one CPU gain from sharing a seed."""
+
+    def on_devices(self, devices: DeviceAxis) -> Trainer:
+        """The trainer for use inside `shard_map`. Every device gives it the whole state, and gets the same one back."""
+
+
+class HostLoop(Protocol):
+    """`advance` and `evaluate` as Python code. States, rates and metrics have one row for each seed."""
+
+    def running(
+        self, seeds: np.ndarray, rows: int, updates: int, notify: Callable[[str], None]
+    ) -> AbstractContextManager[None]:
+        """Hold the environments of these seeds, which fill the first of `rows` rows and have made that many updates."""
+
+    def advance(self, states: Any, updates: int, rates: Any) -> tuple[Any, Metrics]: ...
+
+    def evaluate(self, states: Any, episodes: int) -> Mapping[str, Any]: ...
+
+
+@runtime_checkable
+class HostTrainer(Protocol):
+    """A trainer whose environments step outside JAX. It has `on_host` in place of `advance` and `evaluate`."""
+
+    def on_host(self, state: Any, seeds: int, rates: Any, compile: Callable[..., Any]) -> HostLoop:
+        """The loop for that many seeds, given the shapes of one seed's state and rates.
+
+        `compile(function, *shapes)` turns a function for one seed into a compiled one for all.
+        """
 
 
 def metric_names(trainer: Trainer, names: Iterable[str]) -> list[str]:

@@ -26,8 +26,9 @@ def record_of_env(env: Any, spec: Any) -> dict[str, Any]:
 
 
 def has_default_params(env: Any) -> bool:
-    """Whether the parameters of a registered environment are those that `gymnax.make` gives."""
-    return not differences(_as_json(env.env.default_params), _as_json(env.params))
+    """Whether the parameters of a registered environment are those that `gymnax.make` gives. Others have none."""
+    defaults = getattr(getattr(env, "env", None), "default_params", None)
+    return defaults is not None and not differences(_as_json(defaults), _as_json(env.params))
 
 
 def require_same_env(folder: Path, saved: dict[str, Any] | None, current: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from PIL import Image
 import equijax as ej
 from equijax.envs.adapters import as_environment
 from equijax.envs.animation import Episode, gif_of
-from equijax.experiments.evaluation import record
+from equijax.experiments.recording import record
 from equijax.ppo.network import Agent, actions_of
 from equijax.ppo.rollout import Collector
 

@@ -73,3 +73,17 @@ def test_seaborn_is_imported_only_when_gymnax_draws_with_it():
     code += "from gymnax.environments.misc.pong import sns; print(len(sns.color_palette('cubehelix', 3)));"
     code += "import seaborn; print(seaborn.heatmap is sns.heatmap)"
     assert python("-c", code).stdout.split() == ["False", "3", "True"]
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"),
+    [
+        ("gymnasium/Ant-v5", "mujoco", "gymnasium"),
+        ("envpool/Ant-v5", "envpool", "envpool"),
+        ("playground/WalkerWalk", "mujoco_playground", "playground"),
+    ],
+)
+def test_a_missing_extra_gives_the_command_that_installs_it(name, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ej.InputError, match=rf'uv sync --extra {extra}.*pip install "\.\[{extra}\]"'):
+        ej.make_env(name)

@@ -36,7 +36,7 @@ def compiled_once():
             made[key] = Programs(trainer, sharding, rates)
         return made[key]
 
-    with mock.patch("equijax.experiments.checkpointing.Programs", programs):
+    with mock.patch("equijax.experiments.checkpointing.compile_programs", programs):
         yield
 
 

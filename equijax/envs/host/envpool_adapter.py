@@ -1,6 +1,9 @@
 """EnvPool's environments behind `HostEnvironment`. Its own threads step them, on every core."""
 
+import ctypes
+import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,6 +53,9 @@ class EnvPoolEnvironment(HostEnvironment):
         return PoolBatch(self._pool(seeds.tolist()))
 
     def open_drawn(self, seed: int) -> DrawnBatch | None:
+        # MuJoCo exits unless it finds EGL among the global symbols, and the Linux wheel loads its own copy privately.
+        for library in Path(sys.modules["envpool"].__path__[0]).parent.glob("envpool.libs/libEGL*"):
+            ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
         pool = self._pool([seed], **dict.fromkeys(self._config.keys() & {"render", "enable_render"}, True))
         pool._render_mode = "rgb_array"  # as envpool.make sets it, which needs the id that a pool does not keep
         return PoolBatch(pool)

@@ -20,7 +20,7 @@ from equijax.envs.host.environment import (
 )
 from equijax.envs.host.gymnasium_batch import GymnasiumBatch
 from equijax.errors import InputError
-from equijax.spaces import describe_space
+from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
 
 _OWN_STATISTICS = {"NormalizeObservation": "observations", "NormalizeReward": "rewards"}
 _COMPARED_STEPS = 200
@@ -96,7 +96,7 @@ def _try_one_step(env: Any) -> Any:
     require_arrays(started[0])
     first = in_32_bits(started[0])
     env.action_space.seed(0)
-    stepped = env.step(env.action_space.sample())
+    stepped = env.step(_legal_action(env.action_space, first))
     if len(stepped) != 5:
         raise InputError("Its step must return (obs, reward, terminated, truncated, info), as in Gymnasium 1.0.")
     if np.size(stepped[1]) != 1:
@@ -108,20 +108,29 @@ def _try_one_step(env: Any) -> Any:
     return map_arrays(lambda a, b: a.astype(np.result_type(a, b)), first, in_32_bits(stepped[0]))
 
 
+def _legal_action(space: Any, obs: Any) -> Any:
+    """A random action, or under an action mask the first legal one."""
+    described, mask = describe_space(space), np.asarray(by_key(obs).get(ACTION_MASK))
+    if isinstance(described, Box) or mask.shape != (described.dim,):
+        return space.sample()
+    choices = np.split(mask, described.offsets[1:]) if isinstance(described, MultiDiscrete) else [mask]
+    return (space.start + np.reshape([own.argmax() for own in choices], space.shape)).astype(space.dtype)
+
+
 def _require_same_steps(env: Any, copy: Any) -> None:
     from gymnasium.utils.env_checker import data_equivalence
 
     copy.action_space.seed(0)
-    ended = True
+    ended, obs = True, None
     for number in range(_COMPARED_STEPS):
-        action = copy.action_space.sample()
+        action = _legal_action(copy.action_space, obs)
         ours, theirs = (own.reset(seed=number)[:1] if ended else own.step(action)[:4] for own in (env, copy))
         if not data_equivalence(ours, theirs):
             raise InputError(
                 "A copy of this environment steps differently, because copying builds it again from its constructor's "
                 "arguments and loses later changes. Pass a function that makes the environment in its place."
             )
-        ended = any(ours[2:])
+        ended, obs = any(ours[2:]), ours[0]
 
 
 def _without_folder(value: Any) -> Any:
