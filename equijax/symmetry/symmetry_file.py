@@ -37,8 +37,8 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
     Args:
         path: A TOML file with one `[[generator]]` table for each generator. For a dict observation, each generator
             has a table for each key that it changes, as in `[generator.state]`.
-        env: A gymnax environment, or an `Environment`.
-        params: Its parameters.
+        env: An environment of gymnax, Gymnasium, EnvPool or MuJoCo Playground, or an `Environment`.
+        params: The parameters of a gymnax environment, and otherwise None.
 
     Returns:
         The `Symmetry`. Whether the environment really has it is for `check_symmetry` to say.

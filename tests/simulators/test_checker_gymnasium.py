@@ -1,7 +1,9 @@
 """The checker on Gymnasium's environments. Every map here is written out from the names of the joints."""
 
 import json
+import math
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import mujoco
@@ -14,7 +16,7 @@ from scipy.linalg import block_diag
 import equijax as ej
 from commands import equijax
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date", "ignore:.*Box observation space m")
+pytestmark = pytest.mark.filterwarnings("ignore:.*Box observation space m")
 
 
 def moved(sources, signs=1):
@@ -179,8 +181,23 @@ def test_a_gross_difference_that_play_never_feels_is_no_pass():
     assert check(changed("Walker2d-v5", change), *WALKER).verdict == "cannot tell"
 
 
+def test_a_model_with_meshes(tmp_path):
+    """The feet are meshes, one a little thinner, and no mean of two meshes can be taken."""
+    corners = np.array([(x, y, z) for x in (-0.1, 0.1) for y in (-0.05, 0.05) for z in (-0.06, 0.06)])
+    xml = (Path(gymnasium.__file__).parent / "envs/mujoco/assets/walker2d_v5.xml").read_text()
+    spec = mujoco.MjSpec.from_string(xml)
+    for name, vertices in (("foot_geom", corners), ("foot_left_geom", corners * [1, 1, 0.98])):
+        spec.add_mesh(name=name, uservert=vertices.ravel())
+        geom = spec.geom(name)
+        geom.type, geom.meshname, geom.quat = mujoco.mjtGeom.mjGEOM_MESH, name, [1, 0, 0, 0]
+    (tmp_path / "meshes.xml").write_text(spec.to_xml())
+    (finding,) = check(partial(gymnasium.make, "Walker2d-v5", xml_file=str(tmp_path / "meshes.xml")), *WALKER).findings
+    assert finding.verdict == "nearly", finding
+    assert "spheres" in finding.differences[0]
+
+
 class Lopsided(gymnasium.Wrapper):
-    """Once in about a hundred steps, it treats the right leg differently."""
+    """Now and then it treats the right leg differently."""
 
     def __init__(self, env, place):
         super().__init__(env)
@@ -312,6 +329,27 @@ class Carts(MujocoEnv):
 def test_several_trees_and_hidden_state(options, obs, action, verdict):
     report = check(partial(Carts, **options), obs, action)
     assert not report if verdict == "not pass" else report.verdict == verdict, report
+
+
+class Tank(gymnasium.Env):
+    """A buoy in a tank that drains. A negative level, which the checker is bound to try, raises an error."""
+
+    action_space, observation_space = spaces.Box(-1, 1, (1,)), spaces.Box(-np.inf, np.inf, (2,), float)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.uniform([-1, 1], [1, 2])
+        return self.state, {}
+
+    def step(self, action):
+        place, level = self.state
+        self.state = np.array([place + action[0] * math.sqrt(level), 0.99 * level])
+        return self.state, -abs(place), False, False, {}
+
+
+def test_an_impossible_state_is_no_mirror_image():
+    assert check(Tank, signed(-1, 1), -np.eye(1)).verdict == "pass"
+    assert check(Tank, signed(-1, -1), -np.eye(1)).verdict == "fail"
 
 
 def test_the_model_is_left_as_it_was_and_no_log_is_written(tmp_path):

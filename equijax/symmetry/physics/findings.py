@@ -1,5 +1,7 @@
 """What paired steps say about a generator, in the words of a report."""
 
+import dataclasses
+
 import numpy as np
 
 from equijax.algebra.arrays import signed_permutations
@@ -8,13 +10,15 @@ from equijax.symmetry.checker.report import Finding, Verdict, listed
 from equijax.symmetry.checker.suggestions import generator_table
 from equijax.symmetry.physics.pairs import Pairs
 
+_MOST_LOPSIDED = 0.1
+"""A model is slightly lopsided if a step and its image differ by at most this, as `Pairs.lopsidedness` measures."""
 _FURTHER_STEPS = 3
 _MOST_ROUNDED = 0.5
 """If rounding decides more than this share of the pairs, too few are left to judge by."""
 
 
-def finding_of(number: int, pairs: Pairs, remedy: str, has_uneven_contacts: bool) -> Finding:
-    """`has_uneven_contacts` says that the simulator may find contacts that are not each other's images."""
+def finding_of(number: int, pairs: Pairs, remedy: str, blames_contacts: bool) -> Finding:
+    """`blames_contacts` says that the simulator's own handling of contacts could explain the differences."""
     total, features, further = len(pairs.differs), pairs.features, 0
 
     def finding(verdict: Verdict, reason: str) -> Finding:
@@ -45,10 +49,11 @@ def finding_of(number: int, pairs: Pairs, remedy: str, has_uneven_contacts: bool
     details = listed([f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)])
     reason = f"of {total:,} paired steps, some disagree in {details}"
     reason += f" once the action is held for {further + 1} steps" if further else ""
-    if has_uneven_contacts and not found.in_task and pairs.physics_agrees.mean() > 0.5:
+    if blames_contacts:
         cause = (
-            "Most steps agree, and MuJoCo's contacts are not quite symmetric for boxes, cylinders, meshes and terrain, "
-            "nor under a turn by less than a quarter. Check with spheres and capsules on a plane"
+            "The physics differs on some steps only, and MuJoCo's contacts are not symmetric for boxes, cylinders, "
+            "meshes and terrain, nor under a turn by less than a quarter. Check a model with spheres and capsules on "
+            "a plane, and if that passes, train this one with --approximate"
         )
         return finding("cannot tell", f"{reason}. {cause}")
     wrong = outcomes[outcomes < features]
@@ -58,6 +63,34 @@ def finding_of(number: int, pairs: Pairs, remedy: str, has_uneven_contacts: bool
     if pairs.physics_agrees.mean() < 0.5:
         reason += ". The next physical states differ too, so the map on the actions is wrong or the physics is lopsided"
     return Finding(number, "fail", reason, tuple(names), _suggestion(pairs, outcomes), total)
+
+
+def nearly(symmetrised: Finding, real: Pairs, differences: tuple[str, ...]) -> Finding:
+    """From a pass on a symmetrised copy of the model, and the pairs on the model itself."""
+    share, unit = real.lopsidedness()
+    percent = f"{share:.1%}" if share >= 1e-3 else "less than 0.1%"
+    reason = (
+        f"{symmetrised.reason} on a symmetrised copy of the model. On the model itself, a step and its image differ "
+        f"on average by {percent} of {unit}"
+    )
+    if share <= _MOST_LOPSIDED:
+        return dataclasses.replace(symmetrised, verdict="nearly", reason=reason, differences=differences)
+    reason += f", and more than {_MOST_LOPSIDED:.0%} is too lopsided"
+    names = outcome_names(np.flatnonzero(real.disagreement.certain[: real.features + 2]), real.features)
+    return dataclasses.replace(
+        symmetrised, verdict="fail", reason=reason, disagreeing=tuple(names), differences=differences
+    )
+
+
+def far_from_symmetric(finding: Finding, differences: tuple[str, ...]) -> Finding:
+    """From the finding on a model whose parameters differ by more than a little, which must not pass."""
+    if finding.verdict != "pass":
+        return dataclasses.replace(finding, differences=differences)
+    reason = (
+        f"{finding.reason}, but the model is far from symmetric, in ways that random play never felt. Correct the "
+        "model, or if they do not matter, train with --approximate"
+    )
+    return dataclasses.replace(finding, verdict="cannot tell", reason=reason, differences=differences)
 
 
 def _only_the_state_differs(pairs: Pairs) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 
 from equijax.envs.observations import ObservationSpec
 from equijax.spaces import Box, Discrete, by_key, describe_space
-from equijax.symmetry.physics.simulator import Simulator
+from equijax.support.user_code import describe_exception
+from equijax.symmetry.physics.simulator import Simulator, StepError
 
 
 def gymnasium_simulator(env: Any, spec: ObservationSpec) -> Simulator | None:
@@ -42,7 +43,7 @@ def without_mujoco_warnings() -> Iterator[None]:
 
 
 class _GymnasiumSimulator(ABC):
-    lanes, precision = 1, 1e-11
+    lanes, precision, can_reshape = 1, 1e-11, True
     model: Any = None
     remedy = (
         "Check the environment without the noise, wrapper or command that keeps such state, and if that passes, "
@@ -51,7 +52,7 @@ class _GymnasiumSimulator(ABC):
 
     def __init__(self, env: Any, spec: ObservationSpec) -> None:
         self._env, self._spec, self._space = env, spec, describe_space(env.action_space)
-        self.size = len(self._state())
+        self.features, self.size = sum(spec.features().values()), len(self._state())
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
         self._env.reset(seed=int(seeds[0]))
@@ -59,7 +60,13 @@ class _GymnasiumSimulator(ABC):
 
     def step(self, states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._set_state(states[0].copy())
-        obs, reward, terminated, truncated, _ = self._env.step(self._action(actions[0]))
+        action = self._action(actions[0])
+        try:
+            obs, reward, terminated, truncated, _ = self._env.step(action)
+        except Exception as error:
+            raise StepError(
+                f"In random play, the environment's step failed with {describe_exception(error)}."
+            ) from error
         arrays, classes = by_key(obs), by_key(self._spec.classes)
         parts = [np.arange(classes[k]) == arrays[k] if classes.get(k) else arrays[k] for k in by_key(self._spec.shape)]
         parts += [reward, bool(terminated) + 2 * bool(truncated)]

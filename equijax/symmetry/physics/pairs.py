@@ -40,7 +40,7 @@ class Yardstick:
 
     def __init__(self, simulator: Simulator, play: Play) -> None:
         results, lanes = play.results, simulator.lanes
-        self.features = results.shape[1] - simulator.size - 2
+        self.features = simulator.features
         self.precision, self.scale = simulator.precision, scale_of(results)
         changes = (results[lanes:] - results[:-lanes])[play.script.seeds[lanes:] == NO_RESET]
         changes = changes if len(changes) else results
@@ -81,7 +81,7 @@ class Pairs:
         model: Any,
         known: np.ndarray | None = None,
     ) -> None:
-        self._simulator, self._yardstick, self._model = simulator, yardstick, model
+        self._simulator, self._yardstick, self.model = simulator, yardstick, model
         self.claim, self.scripts, self.features = claim, scripts, yardstick.features
         simulator.use(model)
         self.results = replay(simulator, scripts[0]) if known is None else known
@@ -98,15 +98,21 @@ class Pairs:
             script._replace(states=np.hstack([results[:, -size:], script.states[:, size:]]))
             for script, results in zip(self.scripts, (self.results, self.actual), strict=True)
         )
-        return Pairs(self._simulator, self._yardstick, self.claim, (sources, images), self._model)
+        return Pairs(self._simulator, self._yardstick, self.claim, (sources, images), self.model)
 
-    def lopsidedness(self) -> float:
-        """The mean difference between both sides, in the state or in the reward, as a share of a step's change."""
-        change = self._yardstick.typical_change
-        shares = np.abs(self.actual - self.expected).mean(axis=0) / change.clip(1e-300)
-        moves = change > 1e3 * self._yardstick.precision
-        reward, state = self.features, slice(self.features + 2, None)
-        return float(max(shares[state][moves[state]].mean(), shares[reward] * moves[reward]))
+    def lopsidedness(self) -> tuple[float, str]:
+        """The mean difference between both sides where it is largest, as a share of something, and of what."""
+        yardstick, features = self._yardstick, self.features
+        errors = np.abs(self.actual - self.expected).mean(axis=0)
+        moves, shares = yardstick.typical_change > 1e3 * yardstick.precision, []
+        for part, unit, name in (
+            (slice(features + 2, None), yardstick.typical_change, "what a step changes"),
+            (slice(features), yardstick.scale, "the observation's standard deviation"),
+            (slice(features, features + 1), yardstick.scale, "the reward's standard deviation"),
+        ):
+            own = (errors / unit.clip(1e-300))[part][moves[part]]
+            shares.append((float(own.mean()) if own.size else 0.0, name))
+        return max(shares)
 
     @cached_property
     def disagreement(self) -> Disagreement:
@@ -134,7 +140,9 @@ class Pairs:
         unmoved[..., self.features + 1] %= 2  # a time limit cuts off other steps in other episodes
         hidden = np.ptp(unmoved, axis=1).max(axis=0) > tolerance
         certain = (low - high[::-1]).max(axis=0) > tolerance + 2 * (high - low).sum(axis=0)
-        return Disagreement(certain.any(axis=0), hidden.any(axis=0), bool(certain[self.physics_agrees[rows]].any()))
+        in_physics = np.abs(self.excess[rows, self.features + 2 :]).max(axis=1, keepdims=True)
+        in_task = certain & (np.abs(self.excess[rows]) > 100 * in_physics) & (in_physics < 1)
+        return Disagreement(certain.any(axis=0), hidden.any(axis=0), bool(in_task.any()))
 
     def _repeated(self, script: Script, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """(2 × repeats, rows, columns): first from the same states, and then from states a rounding error away."""
@@ -145,6 +153,6 @@ class Pairs:
         jittered += 10 * simulator.precision * sizes * random.uniform(-1, 1, jittered.shape)
         order, time = random.permutation(len(copies)), np.arange(len(copies)) // simulator.lanes
         seeds = np.where(time % _REPEATS_PER_EPISODE == 0, random.integers(2**31, size=len(copies)), NO_RESET)
-        simulator.use(self._model)
+        simulator.use(self.model)
         results = replay(simulator, Script(states[order], script.actions[copies][order], seeds))
         return results[np.argsort(order)].reshape(2 * _REPEATS, len(rows), -1)

@@ -28,7 +28,7 @@ class PlaygroundSimulator:
     The model is an argument of the compiled programs, so that a symmetrised one needs no second compilation.
     """
 
-    lanes, precision = 16, 1e-7
+    lanes, precision, can_reshape = 16, 1e-7, False
     remedy = (
         "Turn off any noise and random pushes for the check, and give a map on the state's info (state_map, or "
         "--state-map) if it holds commands or a history"
@@ -37,6 +37,7 @@ class PlaygroundSimulator:
     def __init__(self, env: Any, spec: ObservationSpec, sets_info: bool) -> None:
         self._env, self._spec, self._stepped_model, self.model = env, spec, env.mjx_model, copy.copy(env.mj_model)
         self._like = jax.eval_shape(env.reset, jax.random.PRNGKey(0))
+        self.features = sum(spec.features().values())
         self.size = sum(getattr(self._like.data, name).size for name in FIELDS)
         self._info = StateLayout(self._like.info) if sets_info and jax.tree.leaves(self._like.info) else None
         self._states = jax.tree.map(lambda like: jnp.zeros((self.lanes, *like.shape), like.dtype), self._like)

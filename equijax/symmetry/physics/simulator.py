@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from equijax.errors import InputError
 from equijax.spaces import ActionSpace, Box, MultiDiscrete
 from equijax.symmetry.play.transitions import random_wishes, require_finite
 
@@ -14,21 +15,29 @@ _STARTS = 64
 NO_RESET = -1
 
 
+class StepError(InputError):
+    """The environment's own step raised an error."""
+
+
 class Simulator(Protocol):
     """Some environments side by side, with one row each. What they hold beyond the state is left as it evolves.
 
     Attributes:
         lanes: How many environments there are.
+        features: The length of a flat observation.
         size: The length of the physical state, with which every state begins.
         precision: The relative size of rounding errors in one operation.
         model: A copy of the `MjModel`, or None if the physics is not MuJoCo's.
+        can_reshape: Whether `use` takes a model whose geoms have other shapes.
         remedy: What lets the checker tell, if the environment keeps state of its own.
     """
 
     lanes: int
+    features: int
     size: int
     precision: float
     model: Any
+    can_reshape: bool
     remedy: str
 
     def reset(self, seeds: np.ndarray) -> np.ndarray:
@@ -91,9 +100,12 @@ def replay(simulator: Simulator, script: Script) -> np.ndarray:
         seeds = np.where(ended & (script.seeds[rows] == NO_RESET), rows, script.seeds[rows])
         if (seeds != NO_RESET).any():
             simulator.reset(seeds)
-        outcomes, following = simulator.step(script.states[rows], script.actions[rows])
+        try:
+            outcomes, following = simulator.step(script.states[rows], script.actions[rows])
+        except StepError:  # a guess at a mirror image may be a state that cannot exist
+            outcomes, following = np.full((simulator.lanes, simulator.features + 2), np.nan), script.states[rows]
         results.append(np.hstack([outcomes, following[:, : simulator.size]]))
-        ended = outcomes[:, -1] > 0
+        ended = outcomes[:, -1] != 0
     return np.nan_to_num(np.concatenate(results)[:count], nan=1e30, posinf=1e30, neginf=-1e30)
 
 

@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from equijax.symmetry.robots.matching import FARTHEST, Matching
 from equijax.symmetry.robots.rest_pose import PLANE, SLIDE, RestPose
 
-_FARTHEST_SITE = 0.15
-"""As a share of the robot's size. A sensor may sit well off the middle of a robot."""
+_FARTHEST_SITE = 0.3
+"""As a share of the robot's size. A sensor may sit well off the middle, and is twice as far from its image."""
 _FARTHEST_LANDMARK = 0.03
 """A site that is fixed in the world may mark a goal, and is held to more."""
 

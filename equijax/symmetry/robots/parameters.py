@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from equijax.symmetry.robots import counterparts
 from equijax.symmetry.robots.counterparts import Counterparts
 from equijax.symmetry.robots.matching import Matching
-from equijax.symmetry.robots.rest_pose import CAPSULE, CYLINDER, FREE, HINGE, PLANE, SLIDE, SPHERE, RestPose
+from equijax.symmetry.robots.rest_pose import BOX, CAPSULE, CYLINDER, FREE, HINGE, PLANE, SLIDE, SPHERE, RestPose
 
 # The most by which two counterparts differ in a slightly lopsided model.
 _LENGTH = 0.05  # of the robot's size
@@ -170,7 +170,9 @@ def _of_geoms(rest: RestPose, matching: Matching) -> Iterator[Parameter]:
 
     # A shape looks the same with its axes reversed or, for a box, exchanged. A round one has only one axis that counts.
     is_round = np.isin(types, [PLANE, SPHERE, CAPSULE, CYLINDER])
-    counts = np.where(is_round[:, None], [0, 0, 1], 1) * (geoms.matched & (types != SPHERE))[:, None]
+    # The compiler chooses the axes of a mesh, and for a nearly round one it may choose any.
+    has_axes = geoms.matched & (types != SPHERE) & (types <= BOX)
+    counts = np.where(is_round[:, None], [0, 0, 1], 1) * has_axes[:, None]
     frames, turns = rest.geom_frames * counts[:, None], matching.turns[model.geom_bodyid]
     relabel = _relabelling(turns @ frames[sources], frames)
     yield Parameter("geom_quat", "geom", frames, sources, lambda x: turns @ x[sources] @ relabel, 1, _ANGLE)

@@ -5,7 +5,7 @@ import numpy as np
 
 FREE, BALL, SLIDE, HINGE = range(4)
 """The values of `jnt_type`."""
-PLANE, _, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = range(7)
+PLANE, HFIELD, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = range(7)
 """The values of `geom_type`."""
 
 
@@ -19,7 +19,6 @@ class RestPose:
         anchors: (joints, 3): a point on each joint's axis, chosen alike however the file places the joint.
         geom_centres: (geoms, 3). A plane has no centre, and takes its point nearest to the origin.
         collides: (geoms,): whether a geom can touch any other.
-        has_edges: Whether any such geom is more than a plane, a sphere or a capsule.
         size: The length of the largest robot, against which distances count as small or large.
     """
 
@@ -47,7 +46,6 @@ class RestPose:
         touches = ((model.geom_contype[:, None] & model.geom_conaffinity) != 0) & (links[:, None] != links)
         self.collides = (touches | touches.T).any(axis=1)
         self.collides[model.pair_geom1] = self.collides[model.pair_geom2] = True
-        self.has_edges = not np.isin(model.geom_type[self.collides], [PLANE, SPHERE, CAPSULE]).all()
         firsts = np.unique(self.link)[1:]
         self._children = [
             firsts[self.link[model.body_parentid[firsts]] == link].tolist() for link in range(model.nbody)
