@@ -109,8 +109,10 @@ def test_a_diverging_setting_ranks_last(diverging, steady, score):
 
 
 def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path, own_network, monkeypatch):
-    compiled, programs = [], checkpointing.Programs
-    monkeypatch.setattr(checkpointing, "Programs", lambda *args: compiled.append(args[1].seeds) or programs(*args))
+    compiled, programs = [], checkpointing.compile_programs
+    monkeypatch.setattr(
+        checkpointing, "compile_programs", lambda *args: compiled.append(args[1].seeds) or programs(*args)
+    )
     grid = {
         "network": ["my_network:make"],
         "hidden": [[8]],
