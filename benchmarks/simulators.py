@@ -19,7 +19,7 @@ _SHAPE = {"num_envs": 16, "rollout_steps": 128, "epochs": 10, "minibatches": 32,
 HOST = [{"env": "Ant-v5", "steps": 20_480, **_SHAPE}]
 _BATCHES = {"rollout_steps": 32, "epochs": 4, "minibatches": 4, "hidden": [64, 64], "eval_episodes": 4}
 PLAYGROUND = [
-    {"env": "CartpoleBalance", "steps": 1_179_648, "num_envs": 256, **_BATCHES},
+    {"env": "CartpoleBalance", "steps": 589_824, "num_envs": 256, **_BATCHES},
     {"env": "WalkerWalk", "steps": 49_152, "num_envs": 64, **_BATCHES},
 ]
 BRAX_JAX = "0.9.2"
@@ -32,11 +32,11 @@ def main() -> None:
     in_jit()
 
 
-def on_host(workloads: list[dict] = HOST) -> None:
+def on_host() -> None:
     versions = [f"{name}=={metadata.version(name)}" for name in ("gymnasium", "mujoco")]
     python = peer_python("sb3", ["stable-baselines3", "imageio", *versions], jax=None)
     header("task", "side", "steps/s", "against SB3's faster", "of the physics alone")
-    for work in workloads:
+    for work in HOST:
         sides = {
             "SB3, `DummyVecEnv`": _printed(python, "sb3_side.py", "dummy", json.dumps(work)),
             "SB3, `SubprocVecEnv`": _printed(python, "sb3_side.py", "subprocess", json.dumps(work)),
@@ -51,11 +51,11 @@ def on_host(workloads: list[dict] = HOST) -> None:
             row(work["env"], name, f"{speed:,.0f}", f"{speed / best:.2f}×", f"{speed / speeds['physics alone']:.0%}")
 
 
-def in_jit(workloads: list[dict] = PLAYGROUND) -> None:
+def in_jit() -> None:
     versions = [f"{name}=={metadata.version(name)}" for name in ("playground", "brax", "mujoco", "mujoco-mjx")]
     python, cores = peer_python("brax", versions, jax=BRAX_JAX), os.cpu_count()
     header("task", "side", "compilation, s", "steps/s")
-    for work in workloads:
+    for work in PLAYGROUND:
         sides = {
             "Brax": _printed(python, "brax_side.py", 1, json.dumps(work)),
             "Brax, a device for each core": _printed(python, "brax_side.py", cores, json.dumps(work)),
