@@ -52,14 +52,14 @@ def arguments_in(overrides: Iterable[str], defaults: Mapping[str, Any], only_tho
             require_choice("environment parameter", name, defaults)
         default = defaults.get(name)
         value = text.strip("\"'") if isinstance(default, str) else _literal(text)
-        if _kind_of(default) and (_kind_of(value) != _kind_of(default) or value != value):
+        if _kind_of(default) and value is not None and (_kind_of(value) != _kind_of(default) or value != value):
             example = str(list(default) if isinstance(default, tuple) else default).lower()
             raise InputError(f"Cannot use {override!r}. Write a value like the default: {name}={example}.")
         if isinstance(default, int) and isinstance(value, float) and value.is_integer():
             value = int(value)
         if name == "max_episode_steps":
             require_integer(name, value, most=2**31 - 1)
-        arguments[name] = type(default)(value) if isinstance(default, float | tuple) else value
+        arguments[name] = type(default)(value) if isinstance(default, float | tuple) and value is not None else value
     return arguments
 
 

@@ -12,7 +12,6 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from equijax.analysis.statistics import percentile_text
 from equijax.experiments.setup import Experiment
 from equijax.policies.wide_boxes import wide_box_notice
-from equijax.ppo.config import PPOConfig
 from equijax.ppo.evaluation import CUT_NOTICE
 from equijax.runner import hosts
 from equijax.runner.loop import Observer, Run, compile_programs
@@ -22,6 +21,11 @@ from equijax.runner.trainer import HostTrainer
 from equijax.runs import checkpoints
 from equijax.runs.tables import RunTables
 from equijax.support.cores import usable_cores
+
+_NO_TIME_LIMIT = (
+    " The environment declares no time limit, so evaluation takes longer if its episodes last over 1,000 steps. "
+    "If they may never end, give it max_episode_steps or a TimeLimit wrapper."
+)
 
 
 def train_with_checkpoints(
@@ -48,7 +52,7 @@ def train_with_checkpoints(
     console.print(
         f"{experiment.title}: {len(seeds)} × {config.updates * config.batch_size:,} steps on {where}{resumed}"
     )
-    for notice in filter(None, (wide_box_notice(experiment.network), _thinning_notice(config, experiment.ppo.config))):
+    for notice in filter(None, (wide_box_notice(experiment.network), _thinning_notice(experiment))):
         console.print(notice)
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     with stop_requests() as latest_signal, Progress(*columns, console=console, refresh_per_second=4) as progress:
@@ -60,14 +64,15 @@ def train_with_checkpoints(
         return Run(programs, seeds, rates, start).finish(recorder)
 
 
-def _thinning_notice(asked: PPOConfig, planned: PPOConfig) -> str | None:
+def _thinning_notice(experiment: Experiment) -> str | None:
+    asked, planned = experiment.config, experiment.ppo.config
     if asked.periods == planned.periods:
         return None
     *earlier, (_, final) = planned.periods
     before = f"{len(earlier)} × {planned.eval_episodes} episodes during the run and " if earlier else ""
     return (
         f"To take at most {asked.eval_share:.0%} of the run, evaluation plays {before}{final} episode(s) at the end. "
-        "--eval-share changes that."
+        f"--eval-share changes that.{'' if experiment.ppo.env.max_steps else _NO_TIME_LIMIT}"
     )
 
 

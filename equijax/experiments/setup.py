@@ -8,6 +8,7 @@ import jax
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
+from equijax.envs.host.environment import HostEnvironment, has_channels_first
 from equijax.envs.observations import observation_spec
 from equijax.envs.registry import make_env
 from equijax.errors import InputError
@@ -76,6 +77,8 @@ def set_up(config: TrainConfig) -> Experiment:
             "or train a plain network with --network mlp alone, or cnn for images."
         )
     spec = observation_spec(env)
+    if config.network == "cnn" and isinstance(env, HostEnvironment):
+        _require_channels_last(spec.shape)
     network = build_network(config, symmetry, space, *spec)
     extras: dict[str, Any] = {}
     if symmetry is not None:
@@ -91,6 +94,14 @@ def set_up(config: TrainConfig) -> Experiment:
         _try_one_update(config.network, ppo)
     network_record = record_of_network(config, symmetry, space, *spec)
     return Experiment(config, symmetry, record_of_env(env, spec), network_record, network, ppo)
+
+
+def _require_channels_last(shapes: Any) -> None:
+    for shape in filter(has_channels_first, by_key(shapes).values()):
+        raise InputError(
+            f"An observation of shape {shape} seems to have its channels or frames first, and convolutions take "
+            "(rows, columns, channels). Move that axis to the end, as with gymnasium.wrappers.TransformObservation."
+        )
 
 
 def _try_one_update(name: str, ppo: PPO) -> None:

@@ -48,10 +48,10 @@ class HostPrograms:
         self.compile_seconds = time.perf_counter() - started
 
     @contextlib.contextmanager
-    def running(self, seeds: np.ndarray, updates: int, notify: Callable[[str], None]) -> Iterator[None]:
+    def running(self, seeds: np.ndarray, updates: int, observer: Any) -> Iterator[None]:
         """Hold this process's environments. The time that starting them takes counts as compilation."""
         started, own = time.perf_counter(), self.sharding.scatter(seeds)[0][: self.sharding.share]
-        with self._loop.running(own, self.sharding.rows, updates, notify):
+        with self._loop.running(own, self.sharding.rows, updates, observer):
             self.compile_seconds += time.perf_counter() - started
             yield
 

@@ -143,7 +143,7 @@ class Run:
         evaluations = list(zip(self.schedule.eval_updates, self.schedule.periods, strict=True))
         with contextlib.ExitStack() as stack:
             with hosts.together():
-                stack.enter_context(self.programs.running(self.seeds, self.updates, observer.notify))
+                stack.enter_context(self.programs.running(self.seeds, self.updates, observer))
             for due, (_, episodes) in evaluations[len(self.evaluations) :]:
                 while self.updates < due:
                     self._advance(min(self._updates_per_pass, due - self.updates), observer)

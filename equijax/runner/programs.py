@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ class Programs:
             sharding = SeedSharding(sharding.seeds, sharding.devices, max_group=fitting)
         self.sharding, self.compile_seconds = sharding, time.perf_counter() - started
 
-    def running(self, seeds: np.ndarray, updates: int, notify: Callable[[str], None]) -> AbstractContextManager[None]:
+    def running(self, seeds: np.ndarray, updates: int, observer: Any) -> AbstractContextManager[None]:
         """Compiled programs hold nothing that must be opened or closed."""
         return nullcontext()
 

@@ -93,10 +93,11 @@ class Divisible(Protocol):
 class HostLoop(Protocol):
     """`advance` and `evaluate` as Python code. States, rates and metrics have one row for each seed."""
 
-    def running(
-        self, seeds: np.ndarray, rows: int, updates: int, notify: Callable[[str], None]
-    ) -> AbstractContextManager[None]:
-        """Hold the environments of these seeds, which fill the first of `rows` rows and have made that many updates."""
+    def running(self, seeds: np.ndarray, rows: int, updates: int, observer: Any) -> AbstractContextManager[None]:
+        """Hold the environments of these seeds, which fill the first of `rows` rows and have made that many updates.
+
+        Faults go to the observer's `notify`. Once it has a `stop_signal`, an evaluation may end early with any result.
+        """
 
     def advance(self, states: Any, updates: int, rates: Any) -> tuple[Any, Metrics]: ...
 

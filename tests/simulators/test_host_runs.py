@@ -15,6 +15,9 @@ import pytest
 import equijax as ej
 import gymnasium_probes
 from commands import equijax, python, started
+from equijax.runner.loop import Observer, Run, compile_programs
+from equijax.runner.placement import choose_sharding
+from equijax.runner.signals import Stopped
 
 SUPPORT = str(Path(gymnasium_probes.__file__).parent)
 BRIEF = ("--network", "mlp", "--hidden", 4, "--num-envs", 2, "--rollout-steps", 8, "--final-eval-episodes", 2)
@@ -172,3 +175,29 @@ def test_too_many_environments_are_refused(tmp_path):
     with pytest.raises(ej.InputError, match="at most 16,384"):
         ej.train(tmp_path / "run", env="gymnasium/CartPole-v1", network="mlp", seeds=1024)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_image_is_convolved_over_its_frames(tmp_path):
+    with pytest.raises(ej.InputError, match="channels or frames first"):
+        ej.train(tmp_path, env="gymnasium_probes:stacked_frames", network="cnn")
+    env, _ = ej.make_env("envpool/Pong-v5")
+    batch, rows = env.open(np.arange(1)), np.arange(1)
+    before, after = batch.reset(rows), batch.step(rows, np.array([2])).obs
+    batch.close()
+    assert env.first_obs.shape == (84, 84, 4) and (after[..., :3] == before[..., 1:]).all()
+
+
+def test_a_signal_ends_an_endless_evaluation():
+    class StopsSoon(Observer):
+        asked = 0
+
+        def stop_signal(self):
+            self.asked += 1
+            return signal.SIGTERM if self.asked > 20 else 0
+
+    env = gymnasium_probes.Counter(length=np.inf)
+    ppo = ej.make_ppo(env, None, ej.ActorCritic(None, env.action_space, kind="mlp", hidden=()), ej.PPOConfig(steps=1))
+    run, observer = Run(compile_programs(ppo, choose_sharding(ppo, 1), ()), np.arange(1), {}), StopsSoon()
+    with pytest.raises(Stopped):
+        run.finish(observer)
+    assert run.updates == 1 and not run.evaluations and 20 < observer.asked < 30

@@ -89,3 +89,8 @@ def pool(limit=5):
     import envpool
 
     return envpool.make_gymnasium("CartPole-v1", num_envs=3, max_episode_steps=limit)
+
+
+def stacked_frames():
+    frames = gymnasium.wrappers.TransformObservation(counter(), lambda _: np.ones((8, 8)), spaces.Box(0, 1, (8, 8)))
+    return gymnasium.wrappers.FrameStackObservation(frames, 4)

@@ -87,6 +87,11 @@ def in_32_bits(obs: Any) -> Any:
     return array.astype(f"{array.dtype.kind}4" if array.dtype.itemsize > 4 else array.dtype)
 
 
+def has_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether an observation looks like (channels, rows, columns), as a stack of frames does."""
+    return len(shape) == 3 and (shape[0] < shape[1] == shape[2] or shape[0] <= min(shape[1:]) // 4)
+
+
 def require_arrays(obs: Any) -> None:
     """Refuse an observation that is neither one array of numbers nor a flat dict of them."""
     for key, part in by_key(obs).items():

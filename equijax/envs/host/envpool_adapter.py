@@ -14,6 +14,7 @@ from equijax.envs.host.environment import (
     HostEnvironment,
     Transition,
     classes_in,
+    has_channels_first,
     in_32_bits,
     map_arrays,
     require_arrays,
@@ -42,7 +43,7 @@ class EnvPoolEnvironment(HostEnvironment):
         describe_space(self.action_space)
         obs = pool.reset()[0]
         require_arrays(obs)
-        self.first_obs = map_arrays(lambda rows: rows[0], in_32_bits(obs))
+        self.first_obs = map_arrays(lambda rows: rows[0], _converted(obs))
         self.obs_classes = classes_in(self.first_obs, obs_space)
         self.params = {name: value for name, value in self._config.items() if name not in POOL_SETTINGS}
         limit = self._config["max_episode_steps"]
@@ -76,11 +77,11 @@ class PoolBatch:
         self._pool = pool
 
     def reset(self, rows: np.ndarray) -> Any:
-        return in_32_bits(self._pool.reset(rows)[0])
+        return _converted(self._pool.reset(rows)[0])
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Transition:
         final_obs, reward, terminated, truncated, info = self._pool.step(actions, rows)
-        obs = final_obs = in_32_bits(final_obs)
+        obs = final_obs = _converted(final_obs)
         # At the time limit EnvPool reports no termination. Its robot tasks still say in `info` whether one fell.
         terminated = terminated | (truncated & np.asarray(info.get("terminated", False), bool))
         if (ended := terminated | truncated).any():
@@ -93,3 +94,12 @@ class PoolBatch:
     def close(self) -> None:
         self._pool.close()
         del self._pool  # its threads end with it
+
+
+def _converted(obs: Any) -> Any:
+    """A batch of observations in 32 bits. EnvPool's screens have their channels first, and get them last."""
+
+    def channels_last(rows: np.ndarray) -> np.ndarray:
+        return np.moveaxis(rows, 1, -1) if rows.dtype == np.uint8 and has_channels_first(rows.shape[1:]) else rows
+
+    return map_arrays(channels_last, in_32_bits(obs))

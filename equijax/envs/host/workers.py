@@ -10,6 +10,8 @@ import functools
 import os
 import signal
 import struct
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing.shared_memory import SharedMemory
@@ -103,6 +105,7 @@ def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
     # A terminal or a scheduler signals every process of a job, and the parent needs its workers until it has saved.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     make = functools.cache(lambda: cloudpickle.loads(pickled_make))  # late, so that a fault in it is reported too
     batch = GymnasiumBatch(lambda: make()(), seeds, functools.partial(_ROW.pack_into, row.buf, 0))
     with contextlib.closing(batch), contextlib.suppress(EOFError, ConnectionError):
@@ -112,6 +115,13 @@ def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
                 pipe.send((getattr(batch, method)(*arguments), None))
             except EnvFailure as failure:
                 pipe.send((None, (failure.row, failure.cause, traceback.format_exc())))
+
+
+def _exit_with_parent(parent: int) -> None:
+    """A worker whose environment is stuck in a step would never notice that its pipe has closed."""
+    while os.getppid() == parent:
+        time.sleep(_SECONDS_TO_EXIT)
+    os._exit(1)
 
 
 def _joined(parts: Any, order: np.ndarray) -> Any:

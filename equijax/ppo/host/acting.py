@@ -93,7 +93,9 @@ class Actors:
                 position.done = outcome.terminated | outcome.truncated
                 yield _as_rollout(obs, memory, decision, outcome)
 
-    def play_episodes(self, position: Position, variables: Any, keys: Any) -> Episodes:
+    def play_episodes(
+        self, position: Position, variables: Any, keys: Any, give_up: Callable[[], Any] = bool
+    ) -> Episodes:
         """One episode in each running environment, with the axis of seeds first. One that has ended stops stepping."""
         returns, kept = np.zeros(position.done.shape), collections.deque([position.obs] * KEPT_STEPS, KEPT_STEPS)
         for number, step in zip(range(MAX_EPISODE_STEPS), self.play(position, variables, keys), strict=False):
@@ -102,7 +104,7 @@ class Actors:
             position.running = position.running & ~step.done & np.isfinite(returns)
             if number % KEEP_EVERY == 0:
                 kept.append(step.obs)
-            if not position.running.any():
+            if not position.running.any() or give_up():
                 break
         return Episodes(returns, stacked_over_time(list(kept)), position.running)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -93,7 +93,7 @@ class HostLoop:
         self._keys, self._restart = compile(keys, state, np.int32(0)), compile(learner.with_new_episodes, state)
 
     @contextlib.contextmanager
-    def running(self, seeds: np.ndarray, rows: int, updates: int, notify: Callable[[str], None]) -> Iterator[None]:
+    def running(self, seeds: np.ndarray, rows: int, updates: int, observer: Any) -> Iterator[None]:
         """Open the environments of these seeds, which have made that many updates. States have `rows` rows."""
         # An environment's seed depends on nothing but its own seed's number, its place and the point of resuming.
         env_seeds = [
@@ -102,8 +102,10 @@ class HostLoop:
             for seed in seeds.tolist()
         ]
         owners = np.repeat(np.tile(seeds, 2), [len(own) for own in env_seeds])
-        with contextlib.closing(MonitoredBatch(self.env.open(np.concatenate(env_seeds)), owners, notify)) as batch:
-            self._rows, self._is_new = rows, True
+        with contextlib.closing(
+            MonitoredBatch(self.env.open(np.concatenate(env_seeds)), owners, observer.notify)
+        ) as batch:
+            self._rows, self._is_new, self._stop_signal = rows, True, observer.stop_signal
             self._position = self._training.reset(batch, self._first(self._training.envs, self._training.envs))
             yield
 
@@ -125,7 +127,7 @@ class HostLoop:
             running = self._first(count := min(actors.envs, episodes - started), actors.envs)
             _, keys = self._keys(states, np.full(self._rows, started, np.int32))
             played = actors.play_episodes(
-                actors.reset(self._position.batch, running, first_row), states.variables, keys
+                actors.reset(self._position.batch, running, first_row), states.variables, keys, self._stop_signal
             )
             totals += played.returns.sum(axis=1)
             if played.cut.any():
