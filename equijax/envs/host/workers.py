@@ -8,6 +8,7 @@ user's script again. Its executors add two threads to every call, so the workers
 import contextlib
 import functools
 import os
+import pickle
 import signal
 import struct
 import threading
@@ -23,6 +24,7 @@ from loky.backend import get_context
 
 from equijax.envs.host.environment import EnvFailure, Transition, map_arrays
 from equijax.envs.host.gymnasium_batch import GymnasiumBatch
+from equijax.envs.host.scheduling import give_each_a_core, stay_awake_for
 from equijax.support.cores import usable_cores
 
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
@@ -37,6 +39,8 @@ class WorkerBatch:
     def __init__(self, make: Callable[[], Any], seeds: np.ndarray) -> None:
         pickled = cloudpickle.dumps(make)
         self._workers = [_Worker(pickled, seeds) for _ in range(min(usable_cores(), len(seeds)))]
+        self._shares = functools.lru_cache(2)(self._shares_of)
+        give_each_a_core([worker.pid for worker in self._workers])
 
     def reset(self, rows: np.ndarray) -> Any:
         answers, order = self._call("reset", rows)
@@ -44,7 +48,11 @@ class WorkerBatch:
 
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Transition:
         answers, order = self._call("step", rows, actions)
-        return Transition(*(_joined(parts, order) for parts in zip(*answers, strict=True)))
+        obs, outcomes, final_obs = zip(*answers, strict=True)
+        (reward, *flags), joined = np.concatenate(outcomes, axis=1)[:, order], _joined(obs, order)
+        terminated, truncated = np.array(flags, bool)
+        # Unless an episode has ended, both observations are one array.
+        return Transition(joined, reward, terminated, truncated, _joined(final_obs, order) if np.any(flags) else joined)
 
     def close(self) -> None:
         for worker in self._workers:
@@ -54,12 +62,18 @@ class WorkerBatch:
 
     def _call(self, method: str, rows: np.ndarray, *columns: np.ndarray) -> tuple[list[Any], np.ndarray]:
         """Each worker's answer for its own rows, and the order that puts all rows back in their places."""
-        owners, asked = rows % len(self._workers), []
-        for number, worker in enumerate(self._workers):
-            if len(places := np.flatnonzero(owners == number)):
-                worker.send(method, rows[places], *(column[places] for column in columns))
-                asked.append((worker, places))
-        return [worker.receive() for worker, _ in asked], np.concatenate([places for _, places in asked]).argsort()
+        shares, order = self._shares(tuple(rows.tolist()))
+        for worker, places, own_rows in shares:
+            worker.send(method, own_rows, *(column[places] for column in columns))
+        return [worker.receive() for worker, _, _ in shares], order
+
+    def _shares_of(self, rows: tuple[int, ...]) -> tuple[list[tuple["_Worker", np.ndarray, list[int]]], np.ndarray]:
+        """Each worker that has some of these rows, with their places and the rows themselves, and the order."""
+        owners = np.array(rows) % len(self._workers)
+        places = [np.flatnonzero(owners == number) for number in range(len(self._workers))]
+        pairs = zip(self._workers, places, strict=True)
+        shares = [(worker, own, [rows[place] for place in own]) for worker, own in pairs if len(own)]
+        return shares, np.concatenate(places).argsort()
 
 
 class _Worker:
@@ -69,11 +83,12 @@ class _Worker:
         self._row: Any = SharedMemory(create=True, size=_ROW.size)  # shared, so that it outlasts a crash
         self._process = context.Process(target=_serve, args=(theirs, pickled_make, seeds, self._row), env=_ONE_CORE)
         self._process.start()
+        self.pid = self._process.pid
         theirs.close()
 
     def send(self, *request: Any) -> None:
         with contextlib.suppress(ConnectionError):  # `receive` reports a worker that has died
-            self.pipe.send(request)
+            _send(self.pipe, request)
 
     def receive(self) -> Any:
         try:
@@ -96,7 +111,7 @@ class _Worker:
     def _wait_or_kill(self) -> None:
         self._process.join(_SECONDS_TO_EXIT)
         if self._process.is_alive():
-            os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             self._process.join()
 
 
@@ -110,11 +125,23 @@ def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
     batch = GymnasiumBatch(lambda: make()(), seeds, functools.partial(_ROW.pack_into, row.buf, 0))
     with contextlib.closing(batch), contextlib.suppress(EOFError, ConnectionError):
         while True:
-            method, *arguments = pipe.recv()
+            stay_awake_for(pipe)
+            method, rows, *actions = pipe.recv()
             try:
-                pipe.send((getattr(batch, method)(*arguments), None))
+                answer = getattr(batch, method)(np.array(rows), *actions)
+                _send(pipe, (_packed(answer) if method == "step" else answer, None))
             except EnvFailure as failure:
-                pipe.send((None, (failure.row, failure.cause, traceback.format_exc())))
+                _send(pipe, (None, (failure.row, failure.cause, traceback.format_exc())))
+
+
+def _packed(step: Transition) -> tuple[Any, np.ndarray, Any]:
+    """Each array takes longer to send than its numbers do."""
+    return step.obs, np.array([step.reward, step.terminated, step.truncated]), step.final_obs
+
+
+def _send(pipe: Any, message: Any) -> None:
+    """`pipe.send` would build a pickler for each message."""
+    pipe.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.envs.host.environment import EnvBatch, Transition, with_rows
+from equijax.envs.host.environment import EnvBatch, Transition, map_arrays, with_rows
 from equijax.ppo.evaluation import KEEP_EVERY, KEPT_STEPS, MAX_EPISODE_STEPS, Episodes
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Decision, Rollout, decide, prepare
@@ -37,6 +37,15 @@ class Position:
     def rows(self) -> np.ndarray:
         return self.first_row + np.flatnonzero(self.running)
 
+    def step(self, actions: np.ndarray) -> Transition:
+        """With the axes (seeds, envs). An environment that is not running keeps its observation, and earns nothing."""
+        running = self.running
+        stepped = self.batch.step(self.rows, actions[running])
+        if len(stepped.reward) == running.size:
+            return Transition(*(map_arrays(lambda x: x.reshape(running.shape + x.shape[1:]), own) for own in stepped))
+        idle = Transition(self.obs, np.zeros(running.shape, np.float32), ~running, np.zeros_like(running), self.obs)
+        return Transition(*(with_rows(old, running, new) for old, new in zip(idle, stepped, strict=True)))
+
 
 class Actors:
     """An agent for each seed, compiled for `envs` environments each and for `steps` steps on one draw of noise.
@@ -53,20 +62,20 @@ class Actors:
 
         def begin(variables: Any, key: jax.Array, number: jax.Array) -> Any:
             obs, memory = jax.tree.map(jnp.zeros_like, (self.obs_like, self._memory_like))
-            return prepare(agent, variables, obs, memory, jax.random.fold_in(key, number), steps)
+            return prepare(agent, variables, obs, memory, jax.random.fold_in(key, number), steps), jnp.int32(0)
 
-        def act(prepared: Any, step: jax.Array, obs: Any, memory: Any, done: jax.Array) -> tuple[Any, Decision]:
+        def act(prepared: Any, step: jax.Array, obs: Any, memory: Any, done: jax.Array) -> tuple[Any, ...]:
             variables, noise = prepared
             memory = agent.forget(done, memory)
             decision = decide(agent, variables, obs, memory, None if greedy else noise[step])
             # A seed that has turned non-finite must not upset the simulator, which the other seeds share.
-            return memory, decision._replace(action=jnp.nan_to_num(decision.action))
+            return step + 1, memory, decision._replace(action=jnp.nan_to_num(decision.action))
 
         flags, start = np.zeros(envs, bool), (variables, jax.eval_shape(jax.random.key, 0), np.int32(0))
-        arguments = (jax.eval_shape(begin, *start), np.int32(0), self.obs_like, self._memory_like, flags)
+        arguments = (*jax.eval_shape(begin, *start), self.obs_like, self._memory_like, flags)
         self._begin, self._act = compile(begin, *start), compile(act, *arguments)
         outcome = Transition(self.obs_like, np.zeros(envs, np.float32), flags, flags, self.obs_like)
-        memory, decision = jax.eval_shape(act, *arguments)
+        _, memory, decision = jax.eval_shape(act, *arguments)
         self.step_like = _as_rollout(self.obs_like, memory, decision, outcome)
         """The shapes of one seed's step."""
 
@@ -80,15 +89,13 @@ class Actors:
 
     def play(self, position: Position, variables: Any, keys: Any) -> Iterator[Rollout]:
         """Steps without end, each with the axes (seeds, envs). Between two, the caller may stop some environments."""
-        seeds, no_reward = len(position.done), np.zeros(position.done.shape, np.float32)
         for number in itertools.count():
-            prepared = self._begin(variables, keys, np.full(seeds, number, np.int32))
-            for step in range(self._steps):
-                obs, running, steps = position.obs, position.running, np.full(seeds, step, np.int32)
-                memory, decision = self._act(prepared, steps, obs, position.memory, position.done)
-                stepped = position.batch.step(position.rows, np.asarray(decision.action)[running])
-                idle = Transition(obs, no_reward, ~running, np.zeros_like(running), obs)
-                outcome = Transition(*(with_rows(old, running, new) for old, new in zip(idle, stepped, strict=True)))
+            # The step is counted on the device, since each array from the host adds to the cost of a call.
+            prepared, step = self._begin(variables, keys, np.full(len(position.done), number, np.int32))
+            for _ in range(self._steps):
+                obs = position.obs
+                step, memory, decision = self._act(prepared, step, obs, position.memory, position.done)
+                outcome = position.step(np.asarray(decision.action))
                 position.obs, position.memory = outcome.obs, decision.memory
                 position.done = outcome.terminated | outcome.truncated
                 yield _as_rollout(obs, memory, decision, outcome)

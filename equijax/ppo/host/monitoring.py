@@ -28,8 +28,9 @@ class MonitoredBatch:
         with self._naming_the_seed():
             stepped = self._batch.step(rows, actions)
         self._report(rows, "reward", stepped.reward)
-        for obs in (stepped.final_obs, stepped.obs):
-            self._report(rows, "observation", obs)
+        self._report(rows, "observation", stepped.final_obs)
+        if stepped.obs is not stepped.final_obs:
+            self._report(rows, "observation", stepped.obs)
         return stepped
 
     def close(self) -> None:
