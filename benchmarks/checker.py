@@ -29,7 +29,7 @@ def verdicts(name: str) -> str:
         wrong.append((obs, np.eye(len(action)) if (action != np.eye(len(action))).any() else -action))
     # The corruptions take turns over the keys.
     reports = [
-        checkers[number % KEYS].check(Symmetry.from_generators([obs], [action]), suggest=False)
+        checkers[number % KEYS].check(Symmetry.from_generators([obs], [action]))
         for number, (obs, action) in enumerate(wrong)
     ]
     return f"{passed} of {KEYS} | {sum(report.verdict == 'fail' for report in reports)} of {len(wrong)}"

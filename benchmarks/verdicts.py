@@ -19,7 +19,7 @@ def verdicts(name: str) -> Counter:
 
     case = (FALSE | TRUE)[name]
     programs = EnvPrograms(case.env, case.params)
-    return Counter(Checker(programs, seed).check(case.symmetry, suggest=False).verdict for seed in range(KEYS))
+    return Counter(Checker(programs, seed).check(case.symmetry).verdict for seed in range(KEYS))
 
 
 def main() -> None:

@@ -40,7 +40,8 @@ from .ppo.policy import Policy as Policy
 from .ppo.training import make_ppo as make_ppo
 from .runner.loop import run_seeds as run_seeds
 from .runs.loading import load_policy as load_policy
-from .symmetry.checker.check import check_symmetry as check_symmetry
+from .symmetry.check import check_symmetry as check_symmetry
+from .symmetry.discovery.discover import discover_symmetry as discover_symmetry
 from .symmetry.known import state_map_of as state_map_of
 from .symmetry.known import symmetry_of as symmetry_of
 from .symmetry.symmetry_file import read_symmetry as read_symmetry

@@ -26,7 +26,7 @@ def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -
 
 def check_declared(config: EnvConfig, symmetry: Symmetry | None, env: Environment, seed: int = 0) -> Report:
     """Check what `declared_symmetry` gave, with the user's state map or else the built-in one."""
-    from equijax.symmetry.checker.check import check_symmetry  # late, because most runs need no check
+    from equijax.symmetry.check import check_symmetry  # late, because most runs need no check
 
     if symmetry is None:
         raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")

@@ -21,9 +21,9 @@ from equijax.algebra.groups import Group
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
 from equijax.envs.environment import Environment
-from equijax.envs.observations import observation_spec
+from equijax.envs.observations import ObservationSpec, observation_spec
 from equijax.errors import InputError, require_choice
-from equijax.spaces import ACTION_MASK, by_key, describe_space
+from equijax.spaces import ACTION_MASK, ActionSpace, by_key, describe_space
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
 
@@ -57,11 +57,18 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
 
 def symmetry_in(content: dict[str, Any], env: Environment, path: str | Path) -> Symmetry:
     """The symmetry in the content of a file, whose path serves only for messages."""
-    content, space, spec = dict(content), describe_space(env.action_space), observation_spec(env)
+    content = dict(content)
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""
         raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
+    return symmetry_from_tables(tables, observation_spec(env), describe_space(env.action_space), path)
+
+
+def symmetry_from_tables(
+    tables: list[dict[str, Any]], spec: ObservationSpec, space: ActionSpace, path: str | Path
+) -> Symmetry:
+    """The symmetry that these [[generator]] tables give on such observations and actions."""
     sizes = {key: size for key, size in spec.features().items() if key != ACTION_MASK}
     on_actions, by_generator = [], []
     for number, table in enumerate(tables):

@@ -39,7 +39,7 @@ def test_every_shipped_symmetry_passes_and_its_corruptions_fail(name):
         wrong_action = np.eye(len(action)) if (action != np.eye(len(action))).any() else -action
         flips = 1 - 2 * np.eye(len(obs))[number :: len(generators)]
         for generator in [*((signs[:, None] * obs, action) for signs in flips), (obs, wrong_action)]:
-            assert checker.check(one_generator(*generator), suggest=False).verdict == "fail"
+            assert checker.check(one_generator(*generator)).verdict == "fail"
 
 
 def test_a_failure_names_the_feature_and_suggests_the_right_signs():

@@ -49,7 +49,7 @@ def test_a_false_symmetry_fails_and_names_its_cause(name, request):
     if name in ("a grid", "a hidden queue"):  # their asymmetry is not rare
         request.getfixturevalue("brief_play")
     case, blamed = BLAMED[name]
-    (finding,) = Checker(EnvPrograms(case.env, case.params)).check(case.symmetry, suggest=False).findings
+    (finding,) = Checker(EnvPrograms(case.env, case.params)).check(case.symmetry).findings
     assert finding.verdict == "fail" and blamed in finding.disagreeing
 
 
@@ -63,7 +63,7 @@ def test_a_true_symmetry_passes_on_every_transition(name):
 def test_a_narrow_penalty_fails_on_every_seed():
     case = puck(bonus=lambda s: -5 * (abs(s.x - 5) < 0.01))
     programs = EnvPrograms(case.env, case.params)
-    assert {Checker(programs, seed).check(case.symmetry, suggest=False).verdict for seed in range(3)} == {"fail"}
+    assert {Checker(programs, seed).check(case.symmetry).verdict for seed in range(3)} == {"fail"}
 
 
 def test_hidden_state_must_come_with_the_mirrored_observation(brief_play):

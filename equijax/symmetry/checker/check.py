@@ -9,11 +9,7 @@ from typing import Any
 import numpy as np
 
 from equijax.algebra.images import ImageRep
-from equijax.algebra.representations import Rep
 from equijax.algebra.symmetry import Symmetry
-from equijax.envs.adapters import as_environment
-from equijax.envs.host.environment import HostEnvironment
-from equijax.envs.playground_adapter import PlaygroundEnvironment
 from equijax.errors import InputError
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.checker.comparison import Comparison, Disagreement, Pairs
@@ -23,8 +19,7 @@ from equijax.symmetry.checker.mirroring import Images, mirror_images
 from equijax.symmetry.checker.moves import moved
 from equijax.symmetry.checker.report import Coverage, Finding, Report, listed
 from equijax.symmetry.checker.solver import StateSolver
-from equijax.symmetry.checker.suggestions import generator_table, promising_variants
-from equijax.symmetry.physics.check import check_by_setting_states
+from equijax.symmetry.checker.suggestions import generator_table, promising_variants, screened
 from equijax.symmetry.play.programs import EnvPrograms
 from equijax.symmetry.play.transitions import Transitions
 
@@ -32,40 +27,8 @@ StateMap = Callable[[int, Any], Any]
 """`(generator's number, state) -> transformed state`, traceable by JAX."""
 
 _MOST_MISSING = 0.1
-_MOST_SUGGESTIONS_TRIED = 4
+_MOST_TRIED = 4
 _REMEDY = "Give a map on the state (state_map, or --state-map)"
-
-
-def check_symmetry(
-    env: Any, params: Any, symmetry: Symmetry, *, state_map: StateMap | None = None, seed: int = 0
-) -> Report:
-    """Check that the mirror image of each step of random play is a step of the environment too.
-
-    For each generator g, it compares step(g·state, g·action) with g·step(state, action). Random steps are compared
-    in distribution, and resets need not be symmetric.
-
-    Args:
-        env: An environment of gymnax, Gymnasium or MuJoCo Playground, a function that makes one, or an `Environment`.
-        params: The parameters of a gymnax environment, and otherwise None.
-        symmetry: The symmetry to check.
-        state_map: A function from a generator's number and a state to the transformed state. Without it, the
-            checker looks for the state that shows the transformed observation. On Playground only the `info` of its
-            result is used, and on Gymnasium it is refused.
-        seed: Chooses the random play.
-
-    Returns:
-        A `Report`, whose `verdict` is "pass", "fail" or "cannot tell", or "nearly" for a MuJoCo model that is
-        slightly lopsided. Print it for the reasons.
-
-    Example:
-        >>> import equijax as ej
-        >>> ej.check_symmetry(*ej.make_env("CartPole-v1"), ej.symmetry_of("CartPole-v1")).verdict
-        'pass'
-    """
-    env = as_environment(env, params)
-    if isinstance(env, HostEnvironment | PlaygroundEnvironment):
-        return check_by_setting_states(env, symmetry, state_map, seed)
-    return Checker(EnvPrograms(env, None), seed).check(symmetry, state_map)
 
 
 class Checker:
@@ -74,7 +37,7 @@ class Checker:
     def __init__(self, programs: EnvPrograms, seed: int = 0) -> None:
         self.programs, self.seed = programs, seed
 
-    def check(self, symmetry: Symmetry, state_map: StateMap | None = None, suggest: bool = True) -> Report:
+    def check(self, symmetry: Symmetry, state_map: StateMap | None = None) -> Report:
         flat = FlatSymmetry(symmetry, self.programs.spec, self.programs.space)
         lengths = sorted({length for rep in flat.reps.values() if isinstance(rep, ImageRep) for length in rep.shape})
         findings = []
@@ -84,26 +47,40 @@ class Checker:
                     finding = self._judge_mapped(number, generator, partial(state_map, number))
                 else:
                     finding = self._judge_unmapped(number, generator, lengths)
-                    if finding.verdict == "fail" and suggest and isinstance(symmetry.obs, Rep):
-                        finding = dataclasses.replace(finding, suggestion=self._suggestion(generator))
                 findings.append(finding)
             coverage = self._coverage(min(finding.compared for finding in findings))
         return Report(tuple(findings), coverage).renamed(flat.name_of_feature)
 
+    def screen(self, generators: list[Generator], strict: bool) -> list[bool]:
+        """Which generators agree on a few steps, which is quick. If `strict`, most must have a mirror image."""
+        with np.errstate(all="ignore"):
+            return screened(generators, self._solver, self._comparison, strict)
+
+    def with_other_signs(
+        self, generator: Generator, wanted: Callable[[Generator], bool] = bool
+    ) -> dict[str, Any] | None:
+        """The nearest generator that differs from this one only in its signs and passes, as a table of a file."""
+        with np.errstate(all="ignore"):
+            variants = promising_variants(generator, self._solver, self._comparison)
+            for variant in itertools.islice(filter(wanted, variants), _MOST_TRIED):
+                if self._judge_unmapped(0, variant).verdict == "pass":
+                    return generator_table(*variant)
+        return None
+
     @cached_property
-    def _played(self) -> Transitions:
+    def played(self) -> Transitions:
         return Transitions(self.programs, self.seed)
 
     @cached_property
     def _solver(self) -> StateSolver:
-        return StateSolver(self._played)
+        return StateSolver(self.played)
 
     @cached_property
     def _comparison(self) -> Comparison:
-        return Comparison(self._played, lookalikes=lambda states: self._solver.lookalikes(states))
+        return Comparison(self.played, lookalikes=lambda states: self._solver.lookalikes(states))
 
     def _coverage(self, compared: int) -> Coverage:
-        played = self._played
+        played = self.played
         return Coverage(
             samples=compared,
             steps=played.steps,
@@ -115,10 +92,10 @@ class Checker:
         )
 
     def _pairs(self, rows: np.ndarray, states: np.ndarray, generator: Generator) -> Pairs:
-        return Pairs(rows, states, (generator[1] @ self._played.actions[rows].T).T, generator[0])
+        return Pairs(rows, states, (generator[1] @ self.played.actions[rows].T).T, generator[0])
 
     def _judge_mapped(self, number: int, generator: Generator, state_map: Callable[[Any], Any]) -> Finding:
-        played = self._played
+        played = self.played
         try:
             states = self.programs.map_states(state_map, played.states)
         except Exception as error:
@@ -143,11 +120,11 @@ class Checker:
         found, comparison = self._compare(pairs, self._comparison, hidden)
         moves = images.moves
         if found and (more := hidden_moves(solver, comparison, pairs, found.witnesses)):
-            states = moved(self._played.states[pairs.rows], more, pairs.states)
+            states = moved(self.played.states[pairs.rows], more, pairs.states)
             kept = solver.shows(states, solver.observe(pairs.states))
             mended = pairs._replace(states=np.where(kept[:, None], states, pairs.states))
             again, later = self._compare(mended, self._comparison, hidden)
-            keeps_time = (states == pairs.states)[:, self._played.is_time].all()
+            keeps_time = (states == pairs.states)[:, self.played.is_time].all()
             if not again or (keeps_time and not found.certain.any()):
                 found, comparison, moves = again, later, moves + more
         finding = _finding(number, pairs, found, comparison.horizon)
@@ -159,7 +136,7 @@ class Checker:
                 f"state. To check the steps alone: {_REMEDY}"
             )
             return dataclasses.replace(finding, verdict="cannot tell", reason=reason)
-        if found.hidden.any() and finding.verdict != "fail" and (seen := lopsided_episodes(self._played, *generator)):
+        if found.hidden.any() and finding.verdict != "fail" and (seen := lopsided_episodes(self.played, *generator)):
             names = outcome_names(np.flatnonzero(seen[1]), self.programs.features)
             reason = f"episodes start symmetrically, but after {seen[0]} steps they are lopsided in {listed(names)}"
             return Finding(number, "fail", reason, tuple(names), compared=finding.compared)
@@ -171,7 +148,7 @@ class Checker:
 
     def _compare(self, pairs: Pairs, comparison: Comparison, unobserved: int) -> tuple[Disagreement, Comparison]:
         """After one step, and later too if some numbers of the state are unobserved."""
-        played, found = self._played, comparison.compare(pairs)
+        played, found = self.played, comparison.compare(pairs)
         same_time = (played.states[pairs.rows][:, played.is_time] == pairs.states[:, played.is_time]).all()
         if found or not (unobserved and same_time):
             return found, comparison
@@ -179,7 +156,7 @@ class Checker:
         return (found_later, later) if (found_later := later.compare(pairs)) else (found, comparison)
 
     def _why_missing(self, images: Images) -> str:
-        played, solver = self._played, self._solver
+        played, solver = self.played, self._solver
         if solver.obstacle:
             return f"{solver.obstacle}. {_REMEDY}"
         names = listed(outcome_names(images.missing_features, played.obs.shape[1]))
@@ -194,13 +171,6 @@ class Checker:
                 "change of sign can mirror it. Observe (cos, sin) of the angle in its place"
             )
         return f"{reason}. Either the symmetry is wrong, or those states are too far from the visited ones. {_REMEDY}"
-
-    def _suggestion(self, generator: Generator) -> dict[str, list[int]] | None:
-        variants = promising_variants(generator, self._solver, self._comparison)
-        for variant in itertools.islice(variants, _MOST_SUGGESTIONS_TRIED):
-            if self._judge_unmapped(0, variant).verdict == "pass":
-                return generator_table(*variant)
-        return None
 
 
 def _horizon(unobserved: int) -> int:

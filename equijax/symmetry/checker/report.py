@@ -2,9 +2,12 @@
 
 import dataclasses
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from equijax.symmetry.file_writing import file_text
 
 Verdict = Literal["pass", "nearly", "fail", "cannot tell"]
 
@@ -56,7 +59,7 @@ class Finding:
 
     For a dict observation, the key stands before the feature or the pixel.
     """
-    suggestion: dict[str, list[int]] | None = None
+    suggestion: dict[str, Any] | None = None
     """A generator that passes in this one's place, with the keys of a symmetry file."""
     compared: int = 0
     """How many transitions were compared with their mirror images."""
@@ -70,8 +73,7 @@ class Finding:
         if len(self.differences) > _LISTED:
             lines.append(f"    and {len(self.differences) - _LISTED} more")
         if self.suggestion:
-            lines += ["  This one passes in its place:", "    [[generator]]"]
-            lines += [f"    {key} = {values}" for key, values in self.suggestion.items()]
+            lines += ["  This one passes in its place:", textwrap.indent(file_text([self.suggestion]).rstrip(), "    ")]
         return "\n".join(lines)
 
 

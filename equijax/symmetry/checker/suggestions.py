@@ -1,4 +1,4 @@
-"""Generators that differ from a failed one only in their signs."""
+"""A quick look at many generators, such as all that differ from a failed one only in their signs."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from equijax.spaces import ActionSpace, Discrete, MultiDiscrete
 from equijax.symmetry.checker.comparison import Comparison, Pairs
 from equijax.symmetry.checker.flat_symmetry import Generator
 from equijax.symmetry.checker.solver import StateSolver
+from equijax.symmetry.file_writing import entries_for
 
 _MAX_FEATURES = 32
 _MAX_CANDIDATES = 1024
@@ -19,36 +20,41 @@ _ROWS_EACH = 8
 
 def promising_variants(generator: Generator, solver: StateSolver, comparison: Comparison) -> Iterator[Generator]:
     """The variants that agree on a few transitions, nearest first. Each still needs the whole check."""
-    played, rows = solver.played, np.arange(_ROWS_EACH)
     if max(matrix.shape[0] for matrix in generator) > _MAX_FEATURES:
         return
     dense = (generator[0].toarray(), generator[1].toarray())
     if not all(signed_permutations(matrix) for matrix in dense):
         return
-    again = played.programs.step(played.states[:256], played.actions[:256], played.fresh_keys(256))
-    repeatable = (again[rows] == played.outcomes[rows]) & ((again == played.outcomes[:256]).mean(axis=0) > 0.9)
-    variants = itertools.islice(_variants(dense, played.programs.space), _MAX_CANDIDATES)
+    variants = itertools.islice(_variants(dense, solver.played.programs.space), _MAX_CANDIDATES)
     while batch := list(itertools.islice(variants, _AT_ONCE)):
-        targets = np.vstack([played.obs[rows] @ obs.T for obs, _ in batch], dtype=np.float32)
-        states, _ = solver.find(np.tile(played.states[rows], (len(batch), 1)), targets, len(targets))
-        found = solver.shows(states, targets).reshape(len(batch), -1)
-        for (obs, action), own, usable in zip(batch, np.split(states, len(batch)), found, strict=True):
-            if usable.mean() > 0.7:
-                wrong = np.abs(comparison.excess(Pairs(rows, own, played.actions[rows] @ action.T, obs))) > 1
-                if not (wrong & repeatable)[usable].any():
-                    yield obs, action
+        yield from itertools.compress(batch, screened(batch, solver, comparison, strict=True))
+
+
+def screened(generators: list[Generator], solver: StateSolver, comparison: Comparison, strict: bool) -> list[bool]:
+    """Whether each agrees on a few usual and a few rare steps. If `strict`, most usual ones must have an image."""
+    played = solver.played
+    rows = np.append(np.arange(_ROWS_EACH), played.by_rarity[:_ROWS_EACH])
+    tried = np.append(rows, np.arange(min(256, len(played))))
+    same = played.programs.step(played.states[tried], played.actions[tried], played.fresh_keys(len(tried)))
+    same = same == played.outcomes[tried]
+    repeatable = same[: len(rows)] & (same[len(rows) :].mean(axis=0) > 0.9)
+    targets = np.vstack([(obs @ played.obs[rows].T).T for obs, _ in generators], dtype=np.float32)
+    states, _ = solver.find(np.tile(played.states[rows], (len(generators), 1)), targets, len(targets))
+    found, agree = solver.shows(states, targets).reshape(len(generators), -1), []
+    for (obs, action), own, usable in zip(generators, np.split(states, len(generators)), found, strict=True):
+        if strict and usable[:_ROWS_EACH].mean() <= 0.7:
+            agree.append(False)
+            continue
+        wrong = np.abs(comparison.excess(Pairs(rows, own, (action @ played.actions[rows].T).T, obs))) > 1
+        # A state that was found may lie at another time, and one step may sit on a threshold.
+        agree.append((wrong & repeatable)[usable, :-1].any(axis=1).sum() <= 1)
+    return agree
 
 
 def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[int]]:
     """Two signed permutations with the keys of a symmetry file. The identity is an empty table."""
-    table = {}
-    for side, matrix in (("obs", obs_matrix), ("action", action_matrix)):
-        permutation, signs = np.abs(matrix).argmax(axis=1), matrix.sum(axis=1)
-        if (permutation != np.arange(len(matrix))).any():
-            table[f"{side}_permutation"] = permutation.tolist()
-        if (signs < 0).any():
-            table[f"{side}_signs"] = signs.astype(int).tolist()
-    return table
+    obs, action = ((np.abs(matrix).argmax(axis=1), matrix.sum(axis=1)) for matrix in (obs_matrix, action_matrix))
+    return entries_for("obs", *obs) | entries_for("action", *action)
 
 
 def _variants(generator: Generator, space: ActionSpace) -> Iterator[Generator]:

@@ -39,10 +39,13 @@ class Transitions:
         order = self.random.permutation(self.steps)
         self._signals = self._signals_of(states, rewards, endings, starts)
         count = max(programs.affordable_rows, min(256, 2 * programs.affordable_rows), 16)
+        typical = order[: count // 2] if count < self.steps else order
         if count < self.steps:
             rare = order[rarest_first(self._signals[order])[: count // 2]]
             order = self.random.permutation(np.append(rare, order[~np.isin(order, rare)][: count - len(rare)]))
         self._signals, self.episode = self._signals[order], np.cumsum(starts)[order]
+        self.is_typical = np.isin(order, typical)
+        """A fair sample of all steps, without those that were kept only for being rare."""
         self.states, self.actions, self.keys = states[order], actions[order], keys[order]
         self.outcomes = programs.step(self.states, self.actions, self.keys)
         # Play keeps no observations, which may be large images. Repeating the step before gives them.

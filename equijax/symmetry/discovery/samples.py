@@ -1,0 +1,68 @@
+"""Steps of random play as variables, from an environment in JAX or on the host."""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from equijax.envs.host.environment import HostEnvironment
+from equijax.envs.observations import ObservationSpec
+from equijax.spaces import ACTION_MASK, ActionSpace, Box, MultiDiscrete, by_key
+from equijax.symmetry.discovery.coordinates import Coordinates
+from equijax.symmetry.play.transitions import Transitions, random_wishes, require_finite
+
+BATCHES = 64
+_HOST_STEPS = 256
+
+
+class Samples(NamedTuple):
+    """One row for each step."""
+
+    values: np.ndarray
+    """The variables of the observation, and then those of the action."""
+    changes: np.ndarray
+    """What the step added to the variables of the observation."""
+    rewards: np.ndarray
+    terminated: np.ndarray
+    batch: np.ndarray
+    """Steps of different batches come from different episodes, and so are independent."""
+
+
+def samples_in(played: Transitions, coordinates: Coordinates) -> Samples:
+    """From the checker's own play, without the rare steps that it keeps in excess."""
+    rows = slice(None) if played.is_typical.all() else played.is_typical
+    outcomes, before = played.outcomes[rows], coordinates.measure(played.obs[rows])
+    changes, values = coordinates.measure(outcomes[:, :-2]) - before, np.hstack([before, played.actions[rows]])
+    return Samples(values, changes, outcomes[:, -2], outcomes[:, -1] % 2, played.episode[rows] % BATCHES)
+
+
+def samples_on_host(
+    env: HostEnvironment, spec: ObservationSpec, space: ActionSpace, coordinates: Coordinates, seed: int
+) -> Samples:
+    random, rows, steps = np.random.default_rng(seed), np.arange(BATCHES), []
+    with contextlib.closing(env.open(random.integers(2**31, size=BATCHES))) as batch:
+        obs = batch.reset(rows)
+        for wishes in random_wishes(space, random, BATCHES, _HOST_STEPS).swapaxes(0, 1):
+            vectors, actions = _chosen(space, wishes, by_key(obs).get(ACTION_MASK, 0))
+            stepped = batch.step(rows, actions.reshape(BATCHES, *space.shape))
+            before, after = (coordinates.measure(_flat(own, spec)) for own in (obs, stepped.final_obs))
+            steps.append((np.hstack([before, vectors]), after - before, stepped.reward, stepped.terminated, rows))
+            obs = stepped.obs
+    samples = Samples(*map(np.concatenate, zip(*steps, strict=True)))
+    require_finite("observation or reward", np.column_stack([samples.changes, samples.rewards]))
+    return samples
+
+
+def _chosen(space: ActionSpace, wishes: np.ndarray, legal: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The actions as vectors, which are one-hot if discrete, and as the environment takes them."""
+    if isinstance(space, Box):
+        return wishes, wishes
+    offsets = space.offsets if isinstance(space, MultiDiscrete) else np.zeros(1, int)
+    choices = np.column_stack([own.argmax(axis=1) for own in np.split(wishes + 2 * legal, offsets[1:], axis=1)])
+    return np.eye(space.dim, dtype=np.float32)[choices + offsets].sum(axis=1), choices + space.start
+
+
+def _flat(obs: Any, spec: ObservationSpec) -> np.ndarray:
+    arrays, classes = by_key(obs), by_key(spec.classes)
+    parts = (arrays[k][:, None] == np.arange(classes[k]) if classes.get(k) else arrays[k] for k in spec.features())
+    return np.hstack([part.reshape(BATCHES, -1) for part in parts], dtype=np.float32)
