@@ -40,6 +40,8 @@ from .ppo.policy import Policy as Policy
 from .ppo.training import make_ppo as make_ppo
 from .runner.loop import run_seeds as run_seeds
 from .runs.loading import load_policy as load_policy
+from .symmetry.blocks.declaring import symmetry_from_blocks as symmetry_from_blocks
+from .symmetry.blocks.pasting import symmetry_as_code as symmetry_as_code
 from .symmetry.check import check_symmetry as check_symmetry
 from .symmetry.discovery.discover import discover_symmetry as discover_symmetry
 from .symmetry.known import state_map_of as state_map_of

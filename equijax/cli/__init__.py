@@ -19,6 +19,7 @@ COMMANDS = {
     "compare": "Compare run folders by their learning curves.",
     "eval": "Evaluate a saved policy, and draw one of its episodes.",
     "export": "Write a saved policy to a safetensors file.",
+    "discover": "Find the symmetry of an environment or a robot's model.",
     "check": "Check a symmetry against the real environment.",
     "envs": "List the environments, their groups and their tuned presets.",
 }

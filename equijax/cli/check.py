@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from equijax.cli.common import CANNOT_TELL, DONE, FAILED
 from equijax.cli.parsing import CommonFlags
 from equijax.cli.startup import start_jax
-from equijax.errors import require_integer
-from equijax.experiments.config import EnvConfig
+from equijax.errors import InputError, require_integer
+from equijax.experiments.config import AUTO, EnvConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,8 @@ class Flags(CommonFlags, EnvConfig):
 
 def run(flags: Flags) -> int:
     require_integer("seed", flags.seed, least=0)
+    if flags.symmetry == AUTO:
+        raise InputError("To find a symmetry and check it, use equijax discover.")
     start_jax()
     from equijax.experiments.checking import caveat_of, check_declared, declared_symmetry
     from equijax.experiments.setup import environment_of

@@ -16,16 +16,18 @@ def run(flags: Flags) -> int:
     import rich.table
 
     from equijax.envs.registry import environment_ids
-    from equijax.symmetry.known import KNOWN
+    from equijax.symmetry.known import ON_OTHER_SIMULATORS, known_for
 
     table = rich.table.Table("environment", "group", "tuned presets", box=None)
-    for name in sorted(environment_ids(), key=lambda name: (name not in KNOWN, name)):
+    for name in sorted(
+        [*environment_ids(), *ON_OTHER_SIMULATORS], key=lambda name: (not known_for(name), "/" in name, name)
+    ):
         group = "-"
-        if known := KNOWN.get(name):
+        if known := known_for(name):
             group = f"{known.used_name} of {known.name}" if known.used_name else known.name
             group += ", approximate" if known.caveat else ""
         table.add_row(name, group, ", ".join(tuned_networks(name)) or "-")
     rich.print(table)
-    print("Without a group, use --network mlp or cnn, or --symmetry FILE.toml. Without a preset, settings are untuned.")
+    print("Without a group, try --symmetry auto, or use --network mlp or cnn. Without a preset, settings are untuned.")
     print("Other simulators' tasks are named gymnasium/ID, envpool/ID and playground/NAME. Each needs its extra.")
     return DONE

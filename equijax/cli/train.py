@@ -6,7 +6,7 @@ from typing import Any
 
 from equijax.cli.common import DONE, FAILED, JobFlags, resumable
 from equijax.cli.startup import start_jax
-from equijax.experiments.config import fixed_by_algorithm, read_settings, resolve
+from equijax.experiments.config import AUTO, fixed_by_algorithm, read_settings, resolve
 from equijax.experiments.identity import claimed, saved_config
 from equijax.runs.run_folder import RunFolder
 from equijax.support.files import expand_home
@@ -26,12 +26,15 @@ def run(flags: Flags) -> int:
     config = saved_config(earlier, **settings) if earlier else resolve(**settings)
     folder, is_new = earlier or RunFolder(flags.new_folder(f"{config.env}-{config.network}")), earlier is None
     # A lone process claims its folder before the slow imports, so that even a run killed during them can be resumed.
-    early_claim = contextlib.nullcontext() if flags.several_hosts else claimed(folder, config, is_new)
-    with resumable("train", folder), early_claim:
+    claims_early = not flags.several_hosts and config.symmetry != AUTO
+    with resumable("train", folder), claimed(folder, config, is_new) if claims_early else contextlib.nullcontext():
         start_jax(flags)
-        from equijax.experiments.training import claim_and_train, train_in
+        from equijax.experiments.training import claim_and_train, start_run, train_in
 
-        result = claim_and_train(folder, config, is_new) if flags.several_hosts else train_in(folder, config)
+        if claims_early:
+            result = train_in(folder, config)
+        else:
+            result = start_run(folder, settings) if is_new else claim_and_train(folder, config, is_new)
     return FAILED if len(result.failed_seeds) == config.seeds else DONE
 
 

@@ -17,8 +17,9 @@ from equijax.envs.adapters import adapter_for, as_environment, simulator_of
 from equijax.envs.contract import require_usable
 from equijax.envs.environment import is_environment
 from equijax.envs.host.gymnasium_batch import call_factory
-from equijax.envs.simulators import SIMULATORS, arguments_in, defaults_of, named_parameters, remedy_for
+from equijax.envs.simulators import SIMULATORS, arguments_in, defaults_of, named_parameters
 from equijax.errors import InputError, require_choice
+from equijax.support.extras import remedy_for
 from equijax.support.user_code import describe_exception, import_function
 
 

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import difflib
-import importlib.util
 import inspect
 import io
 import subprocess
@@ -21,24 +20,7 @@ from equijax.envs.host.envpool_adapter import POOL_SETTINGS, EnvPoolEnvironment
 from equijax.envs.host.gymnasium_adapter import GymnasiumEnvironment
 from equijax.envs.playground_adapter import PlaygroundEnvironment
 from equijax.errors import InputError, require_choice, require_integer
-
-_EXTRA_OF_MODULE = {"mujoco": "gymnasium", "envpool": "envpool", "mujoco_playground": "playground"}
-
-
-def remedy_for(error: BaseException | None) -> str:
-    """How to install the extra, if the error or one of its causes is that of a missing simulator."""
-    while error is not None:
-        if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_OF_MODULE:
-            return f" {_install(_EXTRA_OF_MODULE[error.name])}"
-        error = error.__cause__
-    return ""
-
-
-def _install(extra: str) -> str:
-    return (
-        f"It needs equijax's extra {extra!r}. In your clone of equijax, run uv sync --extra {extra}, or without uv, "
-        f'pip install ".[{extra}]"'
-    )
+from equijax.support.extras import imported
 
 
 def arguments_in(overrides: Iterable[str], defaults: Mapping[str, Any], only_those: bool = True) -> dict[str, Any]:
@@ -94,7 +76,7 @@ def _gymnasium(task: str, overrides: Iterable[str]) -> AnyEnvironment:
     _require_task("Gymnasium", task, gymnasium.registry)
     spec = gymnasium.spec(task)
     if "envs.mujoco" in str(spec.entry_point):
-        _imported("mujoco")
+        imported("mujoco")
     creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     defaults, only_those = defaults_of(creator)
     arguments = arguments_in(overrides, defaults | {"max_episode_steps": 1}, only_those)
@@ -106,7 +88,7 @@ def _gymnasium(task: str, overrides: Iterable[str]) -> AnyEnvironment:
 
 
 def _envpool(task: str, overrides: Iterable[str]) -> AnyEnvironment:
-    envpool = _imported("envpool")
+    envpool = imported("envpool")
     _require_task("EnvPool", task, envpool.list_all_envs())
     defaults = {name: x for name, x in envpool.make_spec(task).config._asdict().items() if name not in POOL_SETTINGS}
     with warnings.catch_warnings(action="ignore"):
@@ -114,7 +96,7 @@ def _envpool(task: str, overrides: Iterable[str]) -> AnyEnvironment:
 
 
 def _playground(task: str, overrides: Iterable[str]) -> AnyEnvironment:
-    registry = _imported("mujoco_playground").registry
+    registry = imported("mujoco_playground").registry
     _require_task("Playground", task, registry.ALL_ENVS)
     defaults = traverse_util.flatten_dict(registry.get_default_config(task).to_dict(), sep=".")
     with contextlib.redirect_stdout(io.StringIO()):  # it prints a line for a task that has none
@@ -135,12 +117,6 @@ def _playground(task: str, overrides: Iterable[str]) -> AnyEnvironment:
 
 SIMULATORS = {"gymnasium": _gymnasium, "envpool": _envpool, "playground": _playground}
 """For each prefix of an environment's name, a function of the rest of the name and the overrides."""
-
-
-def _imported(module: str) -> Any:
-    if importlib.util.find_spec(module) is None:
-        raise InputError(_install(_EXTRA_OF_MODULE[module]))
-    return importlib.import_module(module)
 
 
 def _require_task(simulator: str, task: str, tasks: Iterable[str]) -> None:

@@ -7,13 +7,15 @@ from rich.console import Console
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.environment import Environment
+from equijax.envs.observations import observation_spec
 from equijax.errors import CannotTellError, InputError, RunError
 from equijax.experiments.config import EnvConfig, TrainConfig
 from equijax.policies.config import PLAIN_KINDS
 from equijax.runs.env_record import has_default_params
+from equijax.spaces import by_key
 from equijax.support.user_code import import_function
 from equijax.symmetry.checker.report import Report
-from equijax.symmetry.known import KNOWN, state_map_of, symmetry_of
+from equijax.symmetry.known import known_for, state_map_of, symmetry_of
 from equijax.symmetry.symmetry_file import symmetry_in
 
 
@@ -21,7 +23,20 @@ def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -
     """The symmetry in the user's file, or else the built-in one, which is its whole group only if `full`."""
     if config.symmetry:
         return symmetry_in(config.symmetry_file.tables, env, config.symmetry)
-    return symmetry_of(config.env, full=full) if config.env in KNOWN else None
+    if (known := known_for(config.env)) is None:
+        return None
+    symmetry = symmetry_of(config.env, full=full)
+    if known.blocks and (ours := {key: rep.dim for key, rep in by_key(symmetry.obs).items()}) != (
+        theirs := observation_spec(env).features()
+    ):
+        if isinstance(config, TrainConfig) and not uses_symmetry(config):
+            return None
+        before, now = (", ".join(f"{key} {own[key]}" for key in sorted(own)) for own in (ours, theirs))
+        raise InputError(
+            f"The built-in symmetry of {config.env} is for observations with {before}, and these have {now}. Leave "
+            "out the --env-params that change them, or list their blocks in a file for --symmetry."
+        )
+    return symmetry
 
 
 def check_declared(config: EnvConfig, symmetry: Symmetry | None, env: Environment, seed: int = 0) -> Report:
@@ -29,14 +44,16 @@ def check_declared(config: EnvConfig, symmetry: Symmetry | None, env: Environmen
     from equijax.symmetry.check import check_symmetry  # late, because most runs need no check
 
     if symmetry is None:
-        raise InputError(f"No symmetry is known for {config.env}. Declare one with --symmetry FILE.toml.")
+        raise InputError(
+            f"No symmetry is known for {config.env}. Find one with equijax discover, or give --symmetry FILE.toml."
+        )
     state_map = import_function(config.state_map) if config.state_map else state_map_of(config.env, symmetry)
     return check_symmetry(env, None, symmetry, state_map=state_map, seed=seed)
 
 
 def caveat_of(config: EnvConfig) -> str | None:
     """A sentence, if the symmetry is one of ours that is only approximate."""
-    known = None if config.symmetry else KNOWN.get(config.env)
+    known = None if config.symmetry else known_for(config.env)
     return f"The symmetry of {config.env} is approximate: {known.caveat}." if known and known.caveat else None
 
 
@@ -52,7 +69,7 @@ def uses_symmetry(config: TrainConfig) -> bool:
 def verdict_without_check(config: TrainConfig, env: Environment) -> str | None:
     """What a run records of its symmetry, or None if only a check can say."""
     if not (config.symmetry or config.state_map):
-        if config.env not in KNOWN or not uses_symmetry(config):
+        if not known_for(config.env) or not uses_symmetry(config):
             return "not used"
         if caveat_of(config):  # it would fail with any parameters, so a check says nothing about these
             return "built in, approximate"

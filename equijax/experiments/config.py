@@ -16,9 +16,12 @@ from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import EVAL_SHARE, EVALUATION_SETTINGS, PPOConfig
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
+from equijax.symmetry.blocks.block_file import read_standalone
 
 Augment = Literal["off", Copies]
 
+AUTO = "auto"
+"""In place of a symmetry file: discover the symmetry."""
 MAX_SEEDS = 1_000_000
 OPERATIONAL = ("checkpoint_seconds", "chunk_seeds", "devices_per_seed")
 """The settings that may change when a run is resumed."""
@@ -35,15 +38,22 @@ class SymmetryFile(str):
     def at(cls, path: str) -> Self:
         return path if isinstance(path, cls) else cls(path)
 
+    @classmethod
+    def holding(cls, text: str) -> Self:
+        """A file that exists only in memory, until a run folder keeps a copy."""
+        file = cls("the discovered symmetry")
+        file.tables = tomllib.loads(text)
+        return file
+
     @cached_property
     def tables(self) -> dict[str, Any]:
-        return read_toml(expand_home(self))
+        return read_standalone(expand_home(self))
 
     @property
     def is_flat(self) -> bool:
-        """Whether it has generators, and none of them says how pixels move."""
+        """Whether it has blocks, or generators of which none says how pixels move."""
         generators = self.tables.get("generator")
-        return isinstance(generators, list) and not any(map(_moves_pixels, generators))
+        return "blocks" in self.tables or (isinstance(generators, list) and not any(map(_moves_pixels, generators)))
 
 
 def _moves_pixels(table: object) -> bool:
@@ -60,7 +70,7 @@ class EnvConfig:
     env_params: tuple[str, ...] = ()
     """Overrides of the environment's parameters, each as name=value."""
     symmetry: str = ""
-    """A TOML file with the symmetry, for an environment that we do not know or in place of ours."""
+    """A TOML file with the symmetry, or for train and sweep, auto to discover it."""
     state_map: str = ""
     """module:function, a map (generator's number, state) -> state for checking hidden or integer state."""
 
@@ -126,7 +136,7 @@ def resolve(**settings: Any) -> TrainConfig:
     settings |= {name: _whole(value) for name, value in settings.items() if name in INTEGER_SETTINGS}
     env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
     is_flat = False
-    if isinstance(path := settings.get("symmetry"), str) and path:
+    if isinstance(path := settings.get("symmetry"), str) and path not in ("", AUTO):
         settings["symmetry"] = SymmetryFile.at(path)
         is_flat = settings["symmetry"].is_flat
     tuned = preset(str(env), str(network), is_flat)
@@ -223,4 +233,4 @@ def _plain(value: Any) -> Any:
 
 def _beside(file: Path, name: object) -> object:
     """A path in a config file starts from that file's folder."""
-    return str(file.parent / expand_home(name)) if name and isinstance(name, str) else name
+    return str(file.parent / expand_home(name)) if isinstance(name, str) and name not in ("", AUTO) else name

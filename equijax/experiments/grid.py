@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from equijax.errors import InputError, require_integer
 from equijax.experiments.config import (
+    AUTO,
     MAX_SEEDS,
     OPERATIONAL,
     SymmetryFile,
@@ -49,11 +50,18 @@ def read_grid(path: Path) -> Grid:
 def resumed_grid(folder: SweepFolder, given: Grid, score: Score | None) -> tuple[Grid, Score]:
     """A started sweep's grid and score. What is given must agree with them, unless it changes no result."""
     grid, own_score = folder.grid_and_score()
+    if AUTO in given.get("symmetry", ()):
+        given = given | {"symmetry": with_discovered(given["symmetry"], folder)}
     if changed := [name for name in given if given[name] != grid.get(name) and name not in OPERATIONAL]:
         raise InputError(f"The sweep in {folder.path} was started with other values of {changed[0]}. Start a new one.")
     if score not in (None, own_score):
         raise InputError(f"The sweep in {folder.path} was started with --score {own_score}. Start a new one.")
     return grid | given, own_score
+
+
+def with_discovered(symmetries: list[Any], folder: SweepFolder) -> list[Any]:
+    """The alternatives for the symmetry, with the sweep's file of what it discovered in place of `AUTO`."""
+    return [str(folder.symmetry_file.resolve()) if own == AUTO else own for own in symmetries]
 
 
 def candidates(grid: Grid) -> list[Candidate]:
@@ -70,7 +78,9 @@ def candidates(grid: Grid) -> list[Candidate]:
         )
     count = require_integer("The number of combinations", math.prod(map(len, grid.values())), most=MAX_CANDIDATES)
     if "symmetry" in grid:  # so that all combinations share one reading of each file
-        grid = grid | {"symmetry": [SymmetryFile.at(x) if isinstance(x, str) else x for x in grid["symmetry"]]}
+        grid = grid | {
+            "symmetry": [SymmetryFile.at(x) if isinstance(x, str) and x != AUTO else x for x in grid["symmetry"]]
+        }
     settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     if "ppo" in grid.get("algorithm", ()):  # beside PPO, the values that another algorithm fixes are for PPO alone
         fixed = (own | fixed_by_algorithm(own) for own in settings)

@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from equijax.errors import InputError
-from equijax.experiments.config import OPERATIONAL, TrainConfig, read_settings, resolve
+from equijax.experiments.config import AUTO, OPERATIONAL, TrainConfig, read_settings, resolve
 from equijax.runs.run_folder import NewRun, RunFolder
 
 
@@ -28,6 +28,8 @@ def saved_config(folder: RunFolder, /, **settings: Any) -> TrainConfig:
     """A run's settings. Those given must agree with them, unless they change no result."""
     folder.require_started()
     first = folder.identity()
+    if settings.get("symmetry") == AUTO:  # the run has kept what it found
+        del settings["symmetry"]
     config = resolve(**read_settings(folder.config_file) | settings)
     for name, value in identity(config).items():
         if name in first and value != first[name]:

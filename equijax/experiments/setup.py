@@ -73,8 +73,8 @@ def set_up(config: TrainConfig) -> Experiment:
     if symmetry is None and any(uses.values()):
         flag = next(flag for flag, used in uses.items() if used)
         raise InputError(
-            f"{flag} needs a symmetry, and none is known for {config.env}. Declare one with --symmetry FILE.toml, "
-            "or train a plain network with --network mlp alone, or cnn for images."
+            f"{flag} needs a symmetry, and none is known for {config.env}. Find one with --symmetry auto, declare one "
+            "with --symmetry FILE.toml, or train a plain network with --network mlp alone, or cnn for images."
         )
     spec = observation_spec(env)
     if config.network == "cnn" and isinstance(env, HostEnvironment):

@@ -8,9 +8,11 @@ import numpy as np
 from rich.console import Console
 
 from equijax.analysis.statistics import interquartile_mean, lowest, worst_where_failed
+from equijax.errors import InputError
 from equijax.experiments.checking import require_symmetry, uses_symmetry, verdict_without_check
 from equijax.experiments.checkpointing import train_with_checkpoints
-from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates
+from equijax.experiments.config import AUTO
+from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates, with_discovered
 from equijax.experiments.identity import identity, saved_config
 from equijax.experiments.ranking import Ranked, rank, report
 from equijax.experiments.setup import Experiment, set_up
@@ -21,7 +23,9 @@ from equijax.runs.formats import TaskRecord
 from equijax.runs.run_folder import RunFolder
 from equijax.runs.sweep_folder import SweepFolder
 from equijax.runs.tables import SweepTable
+from equijax.runs.writing import write_if_absent
 from equijax.support.console import plain_console
+from equijax.symmetry.file_writing import file_text
 
 
 class Batch(NamedTuple):
@@ -35,7 +39,8 @@ class Batch(NamedTuple):
 
 def sweep(path: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
-    folder, console, everyone = SweepFolder(path), plain_console(quiet=not hosts.is_first()), candidates(grid)
+    folder, console = SweepFolder(path), plain_console(quiet=not hosts.is_first())
+    everyone = candidates(grid := _with_symmetry_discovered(grid, folder))
     identities = [identity(candidate.config) for candidate in everyone]
     hosts.require_agreement([score, identities], "settings")
     if resumed:
@@ -52,6 +57,23 @@ def sweep(path: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
         hosts.on_first(folder.write_ranking, report(ranking, verdicts, folder.ranking_file.name, console))
         _confirm(folder, ranking, verdicts, console)
     console.print(f"Sweep folder: {path}")
+
+
+def _with_symmetry_discovered(grid: Grid, folder: SweepFolder) -> Grid:
+    if AUTO not in grid.get("symmetry", ()):
+        return grid
+    from equijax.experiments.auto_symmetry import discovered_symmetry  # late, because most sweeps discover nothing
+
+    if any(len(grid.get(name, ())) > 1 for name in ("env", "env_params")):
+        raise InputError("--symmetry auto serves one environment. Sweep each separately, or give a symmetry file.")
+
+    def discover() -> None:
+        with folder.claimed(is_new=True):
+            symmetry, _ = discovered_symmetry({name: grid[name][0] for name in ("env", "env_params") if name in grid})
+            write_if_absent(folder.symmetry_file, file_text(symmetry.tables["generator"]))
+
+    hosts.on_first(discover)
+    return grid | {"symmetry": with_discovered(grid["symmetry"], folder)}
 
 
 def _set_up_batch(batch: list[Candidate]) -> Batch:

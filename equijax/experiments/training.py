@@ -14,7 +14,7 @@ from equijax.analysis.plots import curve_picture
 from equijax.analysis.statistics import percentile_text
 from equijax.experiments.checking import require_symmetry, verdict_without_check
 from equijax.experiments.checkpointing import train_with_checkpoints
-from equijax.experiments.config import TrainConfig, resolve
+from equijax.experiments.config import AUTO, TrainConfig, resolve
 from equijax.experiments.identity import claimed, identity, saved_config
 from equijax.experiments.setup import Experiment, set_up
 from equijax.runner import hosts
@@ -35,7 +35,8 @@ def train(out: str | Path, **settings: Any) -> Result:
 
     Args:
         out: The run folder. It must not hold another run.
-        **settings: Named like the command's flags, as in `num_envs=8`. The others come from the preset.
+        **settings: Named like the command's flags, as in `num_envs=8` or `symmetry="auto"`. The others come from
+            the preset.
 
     Returns:
         A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
@@ -53,7 +54,7 @@ def train(out: str | Path, **settings: Any) -> Result:
         >>> result.metrics["eval_return"].shape
         (1, 1)
     """
-    return claim_and_train(RunFolder(expand_home(out)), resolve(**settings), is_new=True)
+    return start_run(RunFolder(expand_home(out)), settings)
 
 
 def resume(folder: str | Path, **settings: Any) -> Result:
@@ -78,6 +79,19 @@ def resume(folder: str | Path, **settings: Any) -> Result:
     """
     run = RunFolder(expand_home(folder))
     return claim_and_train(run, saved_config(run, **settings), is_new=False)
+
+
+def start_run(folder: RunFolder, settings: dict[str, Any]) -> Result:
+    """Train a new run. If its symmetry is to be discovered, that comes first, and the folder keeps what was found."""
+    config, verdict = resolve(**settings), None
+    if config.symmetry == AUTO:
+        from equijax.experiments.auto_symmetry import discovered_symmetry  # late, because most runs discover nothing
+
+        with hosts.together():
+            folder.require_free()
+            symmetry, verdict = discovered_symmetry(settings)
+        config = resolve(**settings | {"symmetry": symmetry})
+    return claim_and_train(folder, config, is_new=True, verdict=verdict)
 
 
 def claim_and_train(folder: RunFolder, config: TrainConfig, is_new: bool, verdict: str | None = None) -> Result:

@@ -65,6 +65,10 @@ class RunFolder:
                 f"{layout.hint_for_sweep(self.path)}"
             )
 
+    def require_free(self) -> None:
+        """Refuse a folder in which a new run could not start."""
+        layout.require_none_of(self.path, (layout.CONFIG, layout.SWEEP, *_WRITTEN_LATER))
+
     def require_resumable(self) -> None:
         if not formats.has_resumable_checkpoints(self.path) and self.is_finished:
             raise InputError(f"The run in {self.path} is finished, so there is nothing to resume.")
@@ -102,7 +106,7 @@ class RunFolder:
     @contextlib.contextmanager
     def _starting(self, new: NewRun) -> Iterator[None]:
         """Write a new run's settings. If it then fails before its first checkpoint, they are taken back."""
-        layout.require_none_of(self.path, (layout.CONFIG, layout.SWEEP, *_WRITTEN_LATER))
+        self.require_free()
         texts, symmetry = {}, new.settings["symmetry"]
         # The folder keeps a copy, so that the run can be repeated from it alone. The user's file may be that copy.
         if symmetry and expand_home(symmetry).resolve() != self.path.resolve() / layout.SYMMETRY:

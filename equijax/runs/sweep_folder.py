@@ -30,6 +30,11 @@ class SweepFolder:
     def is_started(self) -> bool:
         return (self.path / layout.SWEEP).is_file()
 
+    @property
+    def symmetry_file(self) -> Path:
+        """Where a sweep keeps the symmetry that it has discovered."""
+        return self.path / layout.SYMMETRY
+
     def require_started(self) -> None:
         if not self.is_started:
             raise InputError(f"{self.path} has no {layout.SWEEP}, so there is nothing to resume. Check the path.")

@@ -4,13 +4,11 @@ from typing import Any
 
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
-from equijax.envs.host.environment import HostEnvironment
-from equijax.envs.playground_adapter import PlaygroundEnvironment
-from equijax.symmetry.checker.check import Checker, StateMap
+from equijax.symmetry.checker.check import StateMap
 from equijax.symmetry.checker.report import Report
+from equijax.symmetry.discovery.discover import checker_for
 from equijax.symmetry.discovery.suggestions import with_suggestions
 from equijax.symmetry.physics.check import check_by_setting_states
-from equijax.symmetry.play.programs import EnvPrograms
 
 
 def check_symmetry(
@@ -40,9 +38,6 @@ def check_symmetry(
         'pass'
     """
     env = as_environment(env, params)
-    if isinstance(env, HostEnvironment | PlaygroundEnvironment):
-        checker, report = None, check_by_setting_states(env, symmetry, state_map, seed)
-    else:
-        checker = Checker(EnvPrograms(env, None), seed)
-        report = checker.check(symmetry, state_map)
+    checker = checker_for(env, seed)
+    report = checker.check(symmetry, state_map) if checker else check_by_setting_states(env, symmetry, state_map, seed)
     return report if state_map else with_suggestions(report, symmetry, env, checker, seed)

@@ -10,6 +10,7 @@ from equijax.algebra.groups import Group
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
 from equijax.errors import InputError
+from equijax.symmetry.blocks.block_file import shipped, symmetry_of_blocks
 
 
 class Known(NamedTuple):
@@ -26,6 +27,8 @@ class Known(NamedTuple):
     """The function in `state_maps`."""
     caveat: str | None = None
     """Why the symmetry is only approximate."""
+    blocks: str | None = None
+    """The shipped file of named blocks that stands in place of generators."""
 
 
 def _signed(permutation: list[int], signs: list[int]) -> np.ndarray:
@@ -98,6 +101,22 @@ KNOWN = {
         caveat="of two aliens that are equally near, the left one shoots",
     ),
 }
+"""For gymnax's environments and our own."""
+
+_ROBOTS = {
+    "Go1": Known("C2", [], blocks="go1", caveat="its inertial sensor and its masses lie slightly off the middle"),
+    "G1": Known("C2", [], blocks="g1", caveat="its masses are slightly lopsided"),
+}
+ON_OTHER_SIMULATORS = {f"gymnasium/{name}": KNOWN[name] for name in ("CartPole-v1", "Acrobot-v1", "Pendulum-v1")} | {
+    form.format(f"{robot}Joystick{terrain}Terrain"): known
+    for form in ("envpool/{}-v1", "playground/{}")
+    for robot, known in _ROBOTS.items()
+    for terrain in ("Flat", "Rough")
+}
+
+
+def known_for(env_id: str) -> Known | None:
+    return KNOWN.get(env_id) or ON_OTHER_SIMULATORS.get(env_id)
 
 
 def symmetry_of(env_id: str, *, full: bool = False) -> Symmetry:
@@ -114,14 +133,16 @@ def symmetry_of(env_id: str, *, full: bool = False) -> Symmetry:
         >>> symmetry_of("PredatorPrey-v0").group, symmetry_of("PredatorPrey-v0", full=True).group
         (C4, D4)
     """
-    if env_id not in KNOWN:
+    if (known := known_for(env_id)) is None:
         raise InputError(
-            f"No symmetry is known for {env_id!r}, only for {', '.join(KNOWN)}. "
-            'Use kind="mlp", or declare one with Symmetry.from_generators or read_symmetry.'
+            f"No symmetry is known for {env_id!r}, only for {', '.join(KNOWN | ON_OTHER_SIMULATORS)}. "
+            'Use kind="mlp", find one with discover_symmetry, or declare one with Symmetry.from_generators.'
         )
-    known = KNOWN[env_id]
-    obs, action, *planes = zip(*known.generators[: None if full else known.used], strict=True)
-    symmetry = Symmetry.from_generators(obs, action, plane=planes[0] if planes else None, shape=known.shape)
+    if known.blocks:
+        symmetry = symmetry_of_blocks(shipped(known.blocks))
+    else:
+        obs, action, *planes = zip(*known.generators[: None if full else known.used], strict=True)
+        symmetry = Symmetry.from_generators(obs, action, plane=planes[0] if planes else None, shape=known.shape)
     return dataclasses.replace(symmetry, approximate=bool(known.caveat))
 
 

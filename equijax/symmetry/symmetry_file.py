@@ -25,7 +25,8 @@ from equijax.envs.observations import ObservationSpec, observation_spec
 from equijax.errors import InputError, require_choice
 from equijax.spaces import ACTION_MASK, ActionSpace, by_key, describe_space
 from equijax.support.files import expand_home
-from equijax.support.toml_files import read_toml
+from equijax.symmetry.blocks.block_file import read_standalone
+from equijax.symmetry.blocks.declaring import symmetry_for_env
 
 _FORMS = ("permutation", "signs", "matrix")
 _OBS_KEYS, _ACTION_KEYS = ["obs_plane", *(f"obs_{form}" for form in _FORMS)], [f"action_{form}" for form in _FORMS]
@@ -36,7 +37,7 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
 
     Args:
         path: A TOML file with one `[[generator]]` table for each generator. For a dict observation, each generator
-            has a table for each key that it changes, as in `[generator.state]`.
+            has a table for each key that it changes, as in `[generator.state]`. Or a file that lists named blocks.
         env: An environment of gymnax, Gymnasium, EnvPool or MuJoCo Playground, or an `Environment`.
         params: The parameters of a gymnax environment, and otherwise None.
 
@@ -52,16 +53,19 @@ def read_symmetry(path: str | Path, env: Any, params: Any) -> Symmetry:
         ...     read_symmetry(path, *ej.make_env("Pendulum-v1")) == ej.symmetry_of("Pendulum-v1")
         True
     """
-    return symmetry_in(read_toml(expand_home(path)), as_environment(env, params), path)
+    return symmetry_in(read_standalone(expand_home(path)), as_environment(env, params), path)
 
 
 def symmetry_in(content: dict[str, Any], env: Environment, path: str | Path) -> Symmetry:
     """The symmetry in the content of a file, whose path serves only for messages."""
+    if "blocks" in content:
+        with _naming(str(path)):
+            return symmetry_for_env(content, env)
     content = dict(content)
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         found = f", but has {next(iter(content))!r}" if content else ""
-        raise InputError(f"{path} must hold only tables that each start with the line [[generator]]{found}.")
+        raise InputError(f"{path} must hold only tables that each start with the line [[generator]], or blocks{found}.")
     return symmetry_from_tables(tables, observation_spec(env), describe_space(env.action_space), path)
 
 

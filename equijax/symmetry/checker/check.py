@@ -67,6 +67,20 @@ class Checker:
                     return generator_table(*variant)
         return None
 
+    def rewards_from(self, obs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """(2, rows): the mean reward of these actions from two states that show each observation, or else NaN."""
+        played, solver = self.played, self._solver
+        sources, others = played.states[played.random.integers(len(played), size=(2, len(obs)))]
+        with np.errstate(all="ignore"):
+            found, _ = solver.find(sources, obs, len(obs))
+        states = np.vstack([found, np.where(solver.visible, found, others)])
+        outcomes = (
+            self.programs.step(states, np.tile(action, (len(states), 1)), played.fresh_keys(len(states)))
+            for action in actions
+        )
+        rewards = np.mean([own[:, -2] for own in outcomes], axis=0)
+        return np.where(solver.shows(states, np.vstack([obs, obs])), rewards, np.nan).reshape(2, -1)
+
     @cached_property
     def played(self) -> Transitions:
         return Transitions(self.programs, self.seed)

@@ -1,6 +1,9 @@
 """Discovery for any environment: choosing how to search, and tidying what was found."""
 
+import contextlib
 from typing import Any
+
+import numpy as np
 
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
@@ -11,11 +14,11 @@ from equijax.errors import InputError, require_integer
 from equijax.spaces import describe_space
 from equijax.symmetry.checker.check import Checker
 from equijax.symmetry.discovery.found import Found, Table
-from equijax.symmetry.discovery.from_physics import found_in_physics
-from equijax.symmetry.discovery.from_play import found_in_play
+from equijax.symmetry.discovery.in_play.trial import found_in_play
 from equijax.symmetry.discovery.result import Discovery
 from equijax.symmetry.discovery.subgroups import completed, generators_to_train_with
 from equijax.symmetry.file_writing import table_of
+from equijax.symmetry.physics.check import opened_simulator
 from equijax.symmetry.play.programs import EnvPrograms
 from equijax.symmetry.symmetry_file import symmetry_from_tables
 
@@ -42,14 +45,34 @@ def discover_symmetry(env: Any, params: Any = None, *, seed: int = 0) -> Discove
         ('C2', ({'obs_signs': [1, -1, -1], 'action_signs': [-1]},))
     """
     env, seed = as_environment(env, params), require_integer("seed", seed, least=0)
+    return discover_with(env, checker_for(env, seed), seed)
+
+
+def discover_with(env: Any, checker: Checker | None, seed: int, only_confirmed: bool = False) -> Discovery:
+    """`checker` holds the play of an environment in JAX, and is None for the other simulators.
+
+    With `only_confirmed`, an environment that can never be checked is not searched at all.
+    """
+    if checker:
+        return _tidied(env, found_in_play(env, checker, seed, None))
+    spec, space = observation_spec(env), describe_space(env.action_space)
+    with contextlib.ExitStack() as stack, np.errstate(all="ignore"):
+        simulator = opened_simulator(env, spec, False, stack)
+        obstacle = simulator if isinstance(simulator, str) else None
+        if not obstacle and simulator.model is not None:
+            from equijax.symmetry.discovery.in_model.environment import found_in_model  # it imports MuJoCo
+
+            return _tidied(env, found_in_model(simulator, spec, space, seed))
+    if only_confirmed and obstacle:
+        return Discovery("cannot tell", notes=(f"Nothing can be confirmed, because {obstacle}.",))
+    if isinstance(env, PlaygroundEnvironment):
+        return Discovery("none", notes=(f"Nothing was searched, because {obstacle}.",))
+    return _tidied(env, found_in_play(env, None, seed, obstacle))
+
+
+def checker_for(env: Any, seed: int) -> Checker | None:
     in_jax = not isinstance(env, HostEnvironment | PlaygroundEnvironment)
-    return discover_with(env, Checker(EnvPrograms(env, None), seed) if in_jax else None, seed)
-
-
-def discover_with(env: Any, checker: Checker | None, seed: int) -> Discovery:
-    """`checker` holds the play of an environment in JAX, and is None for the other simulators."""
-    found = None if checker else found_in_physics(env, seed)
-    return _tidied(env, found or found_in_play(env, checker, seed))
+    return Checker(EnvPrograms(env, None), seed) if in_jax else None
 
 
 def _tidied(env: Any, found: Found) -> Discovery:

@@ -69,12 +69,12 @@ class Discovery:
 
     def _sentences(self) -> list[str]:
         if self.symmetry is None:
-            return ["No symmetry was found.", *self.notes]
+            return ["No symmetry was found.", *self.notes] if self.verdict == "none" else list(self.notes)
         group = self.symmetry.group
         lines = [f"Found {describe_group(group)}, with {group.num_generators} generator(s). {_MEANINGS[self.verdict]}"]
         if self.subgroup is None:
             lines.append("No part of it suits training: its maps move only actions, or make too large a group.")
-        elif (part := self.subgroup.group).order < group.order:
+        elif self and (part := self.subgroup.group).order < group.order:
             lines.append(f"To train with, take the first {part.num_generators}, which give {describe_group(part)}.")
         return [*lines, *self.notes]
 

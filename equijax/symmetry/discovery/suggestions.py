@@ -28,7 +28,7 @@ def with_suggestions(report: Report, symmetry: Symmetry, env: Any, checker: Chec
     @cache
     def discovered() -> Symmetry | None:
         try:
-            found = discover_with(env, checker, seed)
+            found = discover_with(env, checker, seed, only_confirmed=True)
         except InputError:  # too large to search
             return None
         return found.symmetry if found else None

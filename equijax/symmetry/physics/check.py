@@ -16,7 +16,8 @@ from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, describe_space
 from equijax.symmetry.checker.flat_symmetry import FlatSymmetry
 from equijax.symmetry.checker.report import Coverage, Finding, Report
-from equijax.symmetry.physics.gymnasium_simulator import gymnasium_simulator, without_mujoco_warnings
+from equijax.symmetry.model_files import without_mujoco_warnings
+from equijax.symmetry.physics.gymnasium_simulator import gymnasium_simulator
 from equijax.symmetry.physics.judging import PhysicsChecker
 from equijax.symmetry.physics.simulator import STEPS
 from equijax.symmetry.play.programs import MAX_ENTRIES
@@ -25,7 +26,7 @@ _UNCHECKED = "or train with --approximate"
 
 
 def check_by_setting_states(
-    env: HostEnvironment | PlaygroundEnvironment,
+    env: Any,
     symmetry: Symmetry,
     state_map: Callable[[int, Any], Any] | None,
     seed: int,
@@ -39,7 +40,7 @@ def check_by_setting_states(
             "itself, and EnvPool has no state to map. Leave out state_map, or --state-map."
         )
     with contextlib.ExitStack() as stack, np.errstate(all="ignore"):
-        simulator = _opened(env, spec, state_map is not None, stack)
+        simulator = opened_simulator(env, spec, state_map is not None, stack)
         if isinstance(simulator, str):
             findings = [Finding(number, "cannot tell", simulator) for number in range(len(flat.generators))]
             return Report(tuple(findings), Coverage(0, 0, 0, 0, 0, (), ()))
@@ -52,7 +53,7 @@ def check_by_setting_states(
         return Report(tuple(findings), checker.coverage()).renamed(flat.name_of_feature)
 
 
-def _opened(env: Any, spec: ObservationSpec, sets_info: bool, stack: contextlib.ExitStack) -> Any:
+def opened_simulator(env: Any, spec: ObservationSpec, sets_info: bool, stack: contextlib.ExitStack) -> Any:
     """A `Simulator` that closes with the stack, or the reason why there is none."""
     if not isinstance(env, GymnasiumEnvironment | PlaygroundEnvironment):
         return f"this simulator gives no access to its state. Check the task in Gymnasium or Playground, {_UNCHECKED}"

@@ -1,10 +1,7 @@
 """A Gymnasium environment as a `Simulator`. It is stepped through all its wrappers."""
 
-import contextlib
 import copy
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -26,20 +23,6 @@ def gymnasium_simulator(env: Any, spec: ObservationSpec) -> Simulator | None:
     if isinstance(state, np.ndarray | list | tuple) and all(isinstance(x, float | np.floating) for x in state):
         return _AttributeSimulator(env, spec) if len(state) else None
     return None
-
-
-@contextlib.contextmanager
-def without_mujoco_warnings() -> Iterator[None]:
-    """A wrong guess at a state may be unstable, and MuJoCo would say so in a file in the working directory."""
-    if (mujoco := sys.modules.get("mujoco")) is None:
-        yield
-        return
-    before = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda _: None)
-    try:
-        yield
-    finally:
-        mujoco.set_mju_user_warning(before)
 
 
 class _GymnasiumSimulator(ABC):

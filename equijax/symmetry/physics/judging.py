@@ -26,21 +26,26 @@ _CONTACTS = "contacts: the copy has spheres for shapes with edges, flat ground a
 
 
 class PhysicsChecker:
-    """Judges any number of generators against one round of random play."""
+    """Judges any number of generators against one round of random play.
+
+    Attributes:
+        candidates: The maps on the state that a generator may go with.
+        rest: The model at rest, if the simulator has one.
+    """
 
     def __init__(self, simulator: Simulator, space: ActionSpace, seed: int) -> None:
         self.simulator, self.play = simulator, play_randomly(simulator, space, np.random.default_rng(seed))
-        self._yardstick = Yardstick(simulator, self.play)
+        self.yardstick = Yardstick(simulator, self.play)
         if simulator.model is None:
-            self._candidates = plain_candidates(simulator.size)
+            self.candidates = plain_candidates(simulator.size)
         else:
             from equijax.symmetry.robots.rest_pose import RestPose  # it imports MuJoCo
 
-            self._rest = RestPose(simulator.model)
-            self._candidates = model_candidates(self._rest)
+            self.rest = RestPose(simulator.model)
+            self.candidates = model_candidates(self.rest)
 
     def coverage(self) -> Coverage:
-        obs, endings = self.play.results[:, : self._yardstick.features], self.play.results[:, -self.simulator.size - 1]
+        obs, endings = self.play.results[:, : self.yardstick.features], self.play.results[:, -self.simulator.size - 1]
         return Coverage(
             samples=len(obs),
             steps=len(obs),
@@ -53,9 +58,9 @@ class PhysicsChecker:
 
     def judge(self, number: int, generator: Generator, states: np.ndarray) -> Finding:
         """`states` are those of random play, with whatever they hold beyond the physics already transformed."""
-        prober = Prober(self.simulator, self.play, self._yardstick, states)
+        prober = Prober(self.simulator, self.play, self.yardstick, states)
         judge = partial(self._judge_candidate, number, generator, states, prober)
-        likeliest, findings = prober.likeliest(generator, self._candidates[:MOST_CANDIDATES]), []
+        likeliest, findings = prober.likeliest(generator, self.candidates[:MOST_CANDIDATES]), []
         for candidate in likeliest:
             if (finding := judge(candidate)).verdict in ("pass", "nearly"):
                 return finding
@@ -79,7 +84,7 @@ class PhysicsChecker:
 
     def _doubt(self, generator: Generator) -> str | None:
         """Why the right map on the state might not be among the candidates."""
-        if len(self._candidates) > MOST_CANDIDATES:
+        if len(self.candidates) > MOST_CANDIDATES:
             return "the model has too many symmetries to try them all. Check it with fewer loose objects"
         if generator[0].nnz > generator[0].shape[0] and (np.abs(generator[0].data) % 1).any():
             return "the generator mixes features, and no turn of the model fits it. Check its matrix"
@@ -98,7 +103,7 @@ class PhysicsChecker:
             finding, model = self._finding(number, real), real.model
         if finding.verdict in ("pass", "nearly") and (recentred := prober.recentred(claim)):
             found = self._pairs(Claim(generator, recentred), states, model).disagreement
-            if found.certain[: self._yardstick.features + 2].any():
+            if found.certain[: self.yardstick.features + 2].any():
                 reason = (
                     "the steps agree only if a part of the state that the observation hides, such as a goal, is "
                     "mirrored too, but episodes start it on one side. To a policy the environment then looks "
@@ -110,11 +115,9 @@ class PhysicsChecker:
     def _judge_model(self, number: int, real: Pairs, states: np.ndarray, candidate: Candidate) -> tuple[Finding, Any]:
         """The finding for a map that comes from the model, and the model on which it was made."""
         from equijax.symmetry.robots.contacts import rounded
-        from equijax.symmetry.robots.symmetrising import differences, symmetrised
+        from equijax.symmetry.robots.symmetrising import best_fit, symmetrised
 
-        # A flat robot has one map on its state whether or not it is flipped out of its plane.
-        fits = ((matching, differences(self._rest, matching)) for matching in candidate.matchings)
-        matching, found = min(fits, key=lambda fit: (sum(not own.is_slight for own in fit[1]), len(fit[1])))
+        matching, found = best_fit(self.rest, candidate.matchings)
         physical = tuple(own.description for own in found if not own.is_marker)
         everything = tuple(own.description for own in found)
         if not all(own.is_slight for own in found):
@@ -122,7 +125,7 @@ class PhysicsChecker:
 
         # Sites and the origins of bodies are moved, and so reported, only if the task turns out to depend on them.
         for changed in dict.fromkeys([physical, everything]):
-            model = symmetrised(self._rest, matching, markers=changed != physical) if changed else real.model
+            model = symmetrised(self.rest, matching, markers=changed != physical) if changed else real.model
             pairs = self._pairs(real.claim, states, model) if changed else real
             if (finding := self._finding(number, pairs)).verdict == "pass":
                 return (nearly(finding, real, changed) if changed else finding), model
@@ -130,7 +133,7 @@ class PhysicsChecker:
         if physical and (as_it_is := self._finding(number, real)).verdict == "pass":
             return as_it_is, real.model
         if self._blames_contacts(pairs) and self.simulator.can_reshape:
-            model = rounded(self._rest, model)
+            model = rounded(self.rest, model)
             if (again := self._finding(number, self._pairs(real.claim, states, model))).verdict == "pass":
                 verdict = nearly(again, real, (_CONTACTS, *everything))
                 return (verdict if verdict.verdict == "nearly" else finding), model
@@ -141,7 +144,7 @@ class PhysicsChecker:
     def _pairs(self, claim: Claim, states: np.ndarray, model: Any) -> Pairs:
         scripts = self.play.script, claim.on_script(self.play.script._replace(states=states))
         known = self.play.results if model is self.simulator.model else None
-        return Pairs(self.simulator, self._yardstick, claim, scripts, model, known)
+        return Pairs(self.simulator, self.yardstick, claim, scripts, model, known)
 
     def _finding(self, number: int, pairs: Pairs) -> Finding:
         return finding_of(number, pairs, self.simulator.remedy, self._blames_contacts(pairs))
@@ -157,4 +160,4 @@ class PhysicsChecker:
         from equijax.symmetry.robots.contacts import has_uneven_contacts
 
         velocities = slice(model.nq, model.nq + model.nv)
-        return has_uneven_contacts(self._rest, model, pairs.claim.on_states.matrix[velocities, velocities])
+        return has_uneven_contacts(self.rest, model, pairs.claim.on_states.matrix[velocities, velocities])

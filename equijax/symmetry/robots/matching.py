@@ -66,11 +66,16 @@ class Matching:
     joint_offsets: np.ndarray
     misfit: float
 
+    @property
+    def is_rigid(self) -> bool:
+        """Whether every link turns as the world does."""
+        return np.allclose(self.turns, self.world.turn)
+
 
 def matchings(rest: RestPose) -> list[Matching]:
     """Every matching under the flips and turns that keep gravity, the identity included, with the best fit first.
 
-    The fit may be loose. `parameters.differences` says what keeps a matching from being an exact symmetry.
+    The fit may be loose. `symmetrising.differences` says what keeps a matching from being an exact symmetry.
     """
     roots, turns, found = rest.children(0), _turns(rest), []
     centres = [np.zeros(3), *rest.data.xpos[roots[:1]], *rest.data.xanchor[:1]]

@@ -39,6 +39,8 @@ class Difference(NamedTuple):
     is_slight: bool
     is_marker: bool = False
     """Whether it only marks a place, as a site does, and may have no effect."""
+    is_shape: bool = False
+    """Whether it concerns a geom or an inertia."""
 
 
 def differences(rest: RestPose, matching: Matching) -> list[Difference]:
@@ -52,10 +54,17 @@ def differences(rest: RestPose, matching: Matching) -> list[Difference]:
         ("actuator", ~of_actuators(rest, matching).matched),
     ):
         for part in np.flatnonzero(lacking).tolist():
-            found.append(Difference(f"{kind} {_name(model, kind, part)} has no counterpart", np.inf, is_slight=False))
+            description = f"{kind} {_name(model, kind, part)} has no counterpart"
+            found.append(Difference(description, np.inf, is_slight=False, is_shape=kind == "geom"))
     for parameter in parameters(rest, matching):
         found += _differences_in(model, parameter)
     return sorted(dict.fromkeys(found), key=lambda difference: (difference.is_slight, -difference.size))
+
+
+def best_fit(rest: RestPose, matchings: list[Matching]) -> tuple[Matching, list[Difference]]:
+    """Of matchings that move the state alike, as a flat robot's do with and without a flip out of its plane."""
+    fits = ((matching, differences(rest, matching)) for matching in matchings)
+    return min(fits, key=lambda fit: (sum(not own.is_slight for own in fit[1]), len(fit[1])))
 
 
 def symmetrised(rest: RestPose, matching: Matching, markers: bool = True) -> mujoco.MjModel:
@@ -129,7 +138,8 @@ def _differences_in(model: mujoco.MjModel, parameter: Parameter) -> Iterator[Dif
             theirs = parameter.values[source] if source != part else wanted
             amount = (" and " if source != part else ", and in the image ").join(_text(x[shown]) for x in (own, theirs))
         size = round(float(sizes[part]), 12)
-        yield Difference(f"{subject}: {amount}", size, size <= parameter.slight, parameter.is_marker)
+        is_shape = kind == "geom" or field == "body_inertia"
+        yield Difference(f"{subject}: {amount}", size, size <= parameter.slight, parameter.is_marker, is_shape)
 
 
 def _text(numbers: np.ndarray) -> str:

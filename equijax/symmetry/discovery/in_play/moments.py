@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from equijax.symmetry.discovery.coordinates import Map
-from equijax.symmetry.discovery.samples import Samples
+from equijax.symmetry.discovery.in_play.coordinates import Map
+from equijax.symmetry.discovery.in_play.samples import Samples
 
 _FIXED = 3
 """The constant 1, the reward and the termination come first, and no map moves them."""

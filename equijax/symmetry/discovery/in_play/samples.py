@@ -8,7 +8,7 @@ import numpy as np
 from equijax.envs.host.environment import HostEnvironment
 from equijax.envs.observations import ObservationSpec
 from equijax.spaces import ACTION_MASK, ActionSpace, Box, MultiDiscrete, by_key
-from equijax.symmetry.discovery.coordinates import Coordinates
+from equijax.symmetry.discovery.in_play.coordinates import Coordinates
 from equijax.symmetry.play.transitions import Transitions, random_wishes, require_finite
 
 BATCHES = 64

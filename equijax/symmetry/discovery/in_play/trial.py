@@ -15,34 +15,37 @@ from equijax.spaces import describe_space
 from equijax.symmetry.checker.check import Checker
 from equijax.symmetry.checker.flat_symmetry import FlatSymmetry, Generator
 from equijax.symmetry.checker.report import Finding
-from equijax.symmetry.discovery.coordinates import PLANE, Coordinates, Map
-from equijax.symmetry.discovery.copies import Copies
 from equijax.symmetry.discovery.found import Found, Table
-from equijax.symmetry.discovery.moments import Moments
-from equijax.symmetry.discovery.samples import Samples, samples_in, samples_on_host
-from equijax.symmetry.discovery.search import MOST_TRIALS, GroupSearch
+from equijax.symmetry.discovery.in_play.coordinates import PLANE, Coordinates, Map
+from equijax.symmetry.discovery.in_play.copies import Copies
+from equijax.symmetry.discovery.in_play.moments import Moments
+from equijax.symmetry.discovery.in_play.probes import MOST_PROBED, Probes
+from equijax.symmetry.discovery.in_play.samples import Samples, samples_in, samples_on_host
+from equijax.symmetry.discovery.in_play.search import MOST_TRIALS, GroupSearch
 from equijax.symmetry.physics.check import check_by_setting_states
 from equijax.symmetry.symmetry_file import symmetry_from_tables
 
 MAX_VARIABLES = 256
 _MOST_SCREENED = 4096
+_SCREENED_BEFORE_PROBING = 128
 _MOST_REFUTED = 24
 """Candidates that the whole check may turn down, at about a second each."""
 _LEAST_EVIDENCE = 0.01
 """A map must visibly change this share of the steps."""
+_BLOCKS = "For a robot, list the parts of its observation as named blocks in a symmetry file."
 
 
-def found_in_play(env: Any, checker: Checker | None, seed: int) -> Found:
-    """`checker` holds the play of an environment in JAX, and is None for one on the host."""
+def found_in_play(env: Any, checker: Checker | None, seed: int, obstacle: str | None) -> Found:
+    """`checker` holds the play of an environment in JAX. `obstacle` is why one on the host cannot be checked."""
     spec, space = observation_spec(env), describe_space(env.action_space)
     with_images, flat = (Coordinates(spec, space, as_images) for as_images in (True, False))
     # An array with two axes may also be a stack of vectors.
     readings = [own for own in [with_images, flat][: 1 + bool(with_images.images)] if own.starts[-1] <= MAX_VARIABLES]
     if not readings:
         raise InputError(
-            f"The observation and the actions make {with_images.starts[-1]:,} variables, with six for each channel of an "
-            f"image, and random play can search {MAX_VARIABLES}. Discover on a version that observes less, or write a "
-            "symmetry file."
+            f"The observation and the actions make {with_images.starts[-1]:,} variables, counting six for an image's "
+            f"channel, and random play can search {MAX_VARIABLES}. Discover on a version that observes less, or write "
+            "a symmetry file."
         )
     results = []
     for coordinates in readings:
@@ -51,7 +54,8 @@ def found_in_play(env: Any, checker: Checker | None, seed: int) -> Found:
         else:
             assert isinstance(env, HostEnvironment)
             samples = samples_on_host(env, spec, space, coordinates, seed)
-        results.append(_Trial(env, checker, coordinates, samples, seed).run())
+        trial = _Trial(env, checker, coordinates, samples, seed)
+        results.append(trial.proposed(obstacle) if obstacle else trial.confirmed())
         if results[-1].generators:
             return results[-1]
     return results[0]
@@ -68,11 +72,13 @@ class _Trial:
         self._check: Callable[[Symmetry], Any] = (
             checker.check if checker else lambda symmetry: check_by_setting_states(env, symmetry, None, seed)
         )
-        self._search = GroupSearch(coordinates, Copies(coordinates, samples), Moments(samples))
+        self._copies = Copies(coordinates, samples)
+        self._search = GroupSearch(coordinates, self._copies, Moments(samples))
         self._findings: dict[str, Finding] = {}
         self._screened = 0
 
-    def run(self) -> Found:
+    def confirmed(self) -> Found:
+        """What the checker confirms, or else what it cannot refute."""
         confirmed = self._search.generators(self._judge("pass"))
         notes = self._notes()
         if confirmed:
@@ -85,6 +91,17 @@ class _Trial:
             if undecided := self._search.generators(self._judge("cannot tell")):
                 return Found(list(map(self._coordinates.table, undecided)), "cannot tell", notes)
         return Found([], "none", notes)
+
+    def proposed(self, obstacle: str) -> Found:
+        """Without a checker, moments alone would offer to negate any command, so a map must move an action."""
+
+        def first(candidates: Iterator[Map]) -> Map | None:
+            usable = (own for own in itertools.islice(candidates, 16) if self._shows(own) and self._symmetry(own))
+            return next((own for own in usable if self._coordinates.moves_actions(own)), None)
+
+        tables = list(map(self._coordinates.table, self._search.generators(first, moving_actions=True)))
+        notes = [f"Nothing can be confirmed, because {obstacle}.", _BLOCKS, *self._notes()]
+        return Found(tables, "cannot tell" if tables else "none", notes)
 
     def _signs_alone(self) -> Table | None:
         """A change of signs that passes, which is found without the moments and so without symmetric resets."""
@@ -107,6 +124,8 @@ class _Trial:
             for size in itertools.chain([1, 4, 16], itertools.repeat(64)):
                 if self._is_exhausted(wanted) or not (batch := list(itertools.islice(candidates, size))):
                     break
+                if self._screened < _SCREENED_BEFORE_PROBING <= self._screened + len(batch):
+                    self._start_probing()
                 self._screened += len(batch)
                 for candidate, symmetry in self._promising(batch, strict=wanted == "pass"):
                     if self._verdict(candidate, symmetry) == wanted:
@@ -114,6 +133,14 @@ class _Trial:
             return None
 
         return first
+
+    def _start_probing(self) -> None:
+        """Only once the moments let too much through, since a task may break its ties at 0 in a lopsided way."""
+        checker, coordinates, features = self._checker, self._coordinates, self._search.features
+        is_plain = checker and not coordinates.images and coordinates.obs_variables == checker.programs.features
+        if checker and is_plain and 3 <= len(features) <= MOST_PROBED and not self._search.probes:
+            directions = np.array([self._copies.direction_of(own) for own in features])
+            self._search.probes = Probes(checker, directions[:, PLANE.stop : PLANE.stop + coordinates.obs_variables])
 
     def _promising(self, batch: list[Map], strict: bool) -> list[tuple[Map, Symmetry]]:
         usable = [(own, symmetry) for own in batch if self._shows(own) and (symmetry := self._symmetry(own))]

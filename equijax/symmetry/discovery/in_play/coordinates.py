@@ -76,6 +76,9 @@ class Coordinates:
             return Map(self.variables_of(source), np.full(self.starts[source + 1] - first, sign))
         return Map(first + np.array([0, *(1 + axes), *(3 + axes), 5]), sign * np.array([1, *signs, 1, 1, signs.prod()]))
 
+    def moves_actions(self, candidate: Map) -> bool:
+        return any((own != same)[self._actions].any() for own, same in zip(candidate, self.identity(), strict=True))
+
     def table(self, candidate: Map) -> Table:
         """The map as a generator of a symmetry file."""
 

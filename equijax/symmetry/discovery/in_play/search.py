@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from equijax.symmetry.discovery.coordinates import PLANE, Coordinates, Map
-from equijax.symmetry.discovery.copies import Copies
-from equijax.symmetry.discovery.moments import Moments
+from equijax.symmetry.discovery.in_play.coordinates import PLANE, Coordinates, Map
+from equijax.symmetry.discovery.in_play.copies import Copies
+from equijax.symmetry.discovery.in_play.moments import Moments
+from equijax.symmetry.discovery.in_play.probes import Probes
 
 Judge = Callable[[Iterator[Map]], Map | None]
 """Gives the first of some candidates that is a symmetry."""
@@ -26,11 +27,18 @@ class GroupSearch:
         self._order = self._most_tied_first()
         self.trials = 0
         """How many choices were tested against the moments. At `MOST_TRIALS` the search gives up."""
+        self.features = [own for own in self._order if coordinates.kinds[own][0] == "obs"]
+        """The coordinates of the observation, in the order in which they are chosen."""
+        self.probes: Probes | None = None
+        """Of those features, as a second test of each choice."""
 
-    def generators(self, judge: Judge) -> list[Map]:
+    def generators(self, judge: Judge, moving_actions: bool = False) -> list[Map]:
+        """With `moving_actions`, the search leaves out the part of the group that is sure to move no action."""
         found: list[Map] = []
-        self.trials = 0
-        for depth in reversed(range(len(self._order))):
+        self.trials, depths = 0, list(range(len(self._order)))
+        while moving_actions and depths and self._coordinates.kinds[self._order[depths[-1]]][0] != "action":
+            depths.pop()
+        for depth in reversed(depths):
             fixed, own = [(earlier, 1) for earlier in self._order[:depth]], (self._order[depth], 1)
             refuted: set[Choice] = set()
             for choice in self._choices(fixed):
@@ -55,7 +63,7 @@ class GroupSearch:
         pending = [chosen]
         while pending and self.trials < MOST_TRIALS:
             self.trials += 1
-            if not self._keeps_moments(chosen := pending.pop()):
+            if not (self._keeps_probes(chosen := pending.pop()) and self._keeps_moments(chosen)):
                 continue
             if len(chosen) < len(self._order):
                 pending += [[*chosen, choice] for choice in reversed(self._choices(chosen))]
@@ -63,6 +71,12 @@ class GroupSearch:
             candidate = self._coordinates.identity()
             candidate.sources[self._order], candidate.signs[self._order] = np.array(chosen).T
             yield self._copies.with_followers(candidate)
+
+    def _keeps_probes(self, chosen: list[Choice]) -> bool:
+        if self.probes is None or chosen[-1][0] not in self.features:
+            return True
+        of_features = [(self.features.index(source), sign) for source, sign in chosen if source in self.features]
+        return self.probes.agree(Map(*np.array(of_features).T))
 
     def _keeps_moments(self, chosen: list[Choice]) -> bool:
         coordinates, last = self._coordinates, self._order[len(chosen) - 1]

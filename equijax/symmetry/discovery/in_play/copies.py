@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from equijax.symmetry.discovery.coordinates import PLANE, Coordinates, Map
-from equijax.symmetry.discovery.samples import Samples
+from equijax.symmetry.discovery.in_play.coordinates import PLANE, Coordinates, Map
+from equijax.symmetry.discovery.in_play.samples import Samples
 
 _EQUAL = 1e-5
 
@@ -38,6 +38,13 @@ class Copies:
             self._members = {axis: [(axis, 1)] for axis in range(PLANE.stop)} | self._members
         self.leaders = list(self._members)
         self.kinds = {leader: [coordinates.kinds[n] for n, _ in own] for leader, own in self._members.items()}
+
+    def direction_of(self, leader: int) -> np.ndarray:
+        """(coordinates,): the sign of each copy of a leader, and otherwise 0."""
+        direction = np.zeros(len(self._identity.signs))
+        for own, sign in self._members[leader]:
+            direction[own] = sign
+        return direction
 
     def with_followers(self, candidate: Map) -> Map:
         """The map on all coordinates, from one that moves the leaders alone."""

@@ -1,0 +1,30 @@
+"""Optional packages, and how to install one that is missing."""
+
+import importlib.util
+from typing import Any
+
+from equijax.errors import InputError
+
+_EXTRA_OF_MODULE = {"mujoco": "gymnasium", "envpool": "envpool", "mujoco_playground": "playground"}
+
+
+def imported(module: str) -> Any:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(_install(_EXTRA_OF_MODULE[module]))
+    return importlib.import_module(module)
+
+
+def remedy_for(error: BaseException | None) -> str:
+    """How to install the extra, if the error or one of its causes is that of a missing simulator."""
+    while error is not None:
+        if isinstance(error, ModuleNotFoundError) and error.name in _EXTRA_OF_MODULE:
+            return f" {_install(_EXTRA_OF_MODULE[error.name])}"
+        error = error.__cause__
+    return ""
+
+
+def _install(extra: str) -> str:
+    return (
+        f"It needs equijax's extra {extra!r}. In your clone of equijax, run uv sync --extra {extra}, or without uv, "
+        f'pip install ".[{extra}]"'
+    )

@@ -1,0 +1,1 @@
+"""Proposing maps from the moments of random play, for any environment."""
