@@ -12,7 +12,8 @@ from importlib import metadata
 from pathlib import Path
 
 TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker features".split()  # noqa: SIM905
-BY_NAME = ["simulators", "learning", "every_env", "verdicts", "recurrent"]
+TIMINGS += ["discovery"]
+BY_NAME = ["simulators", "robot_discovery", "learning", "every_env", "verdicts", "recurrent"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

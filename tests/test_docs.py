@@ -5,15 +5,14 @@ from pathlib import Path
 import pytest
 
 import equijax as ej
-from pages import run_examples
+from pages import WITH_EXTRAS, run_examples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
-# The page on simulators needs the extras, so its examples run in tests/simulators.
-WITH_EXAMPLES = [page for page in PAGES if b"```" in page.read_bytes() and page.name != "simulators.md"]
+WITH_EXAMPLES = [page for page in PAGES if b"```" in page.read_bytes() and page.name not in WITH_EXTRAS]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)

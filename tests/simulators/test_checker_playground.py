@@ -80,3 +80,9 @@ def test_with_a_state_map(offset, verdict):
 def test_a_state_map_that_raises():
     with pytest.raises(ej.InputError, match="The state map failed with KeyError"):
         ej.check_symmetry(Swing(), None, mirror([1, -1, -1]), state_map=lambda _, state: state.info["speed"])
+
+
+def test_discovery_mirrors_the_state_and_cannot_tell_about_the_command():
+    found = ej.discover_symmetry(Swing())
+    assert found.verdict == "cannot tell" and "Give any other, such as a command" in str(found)
+    assert found.generators == ({"action_signs": [-1], "state": {"obs_signs": [1, -1, -1]}},)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from commands import python
-from pages import run_examples
+import equijax as ej
+from commands import equijax, python
+from pages import WITH_EXTRAS, run_examples
 
 
 @pytest.mark.parametrize(
@@ -32,5 +33,21 @@ def test_it_trains_and_draws(name, short, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
-def test_the_examples_in_the_manual_run(tmp_path):
-    run_examples(Path(__file__).parents[2] / "docs" / "simulators.md", tmp_path)
+@pytest.mark.parametrize("page", WITH_EXTRAS)
+def test_the_examples_in_the_manual_run(page, tmp_path):
+    run_examples(Path(__file__).parents[2] / "docs" / page, tmp_path)
+
+
+def test_nothing_is_confirmed_or_trained_on_a_robot_whose_state_is_out_of_reach(tmp_path):
+    done = equijax("train", "--env", "envpool/Go1JoystickFlatTerrain-v1", "--symmetry", "auto", cwd=tmp_path)
+    assert done.returncode in (1, 3) and "nothing was trained" in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_sweep_discovers_on_the_host_and_resumes(tmp_path):
+    flags = ("--env", "gymnasium/Pendulum-v1", "--symmetry", "auto", "--lr", 0.01, 0.02, "--seeds", 1, "--steps", 64)
+    first, again = (equijax("sweep", *flags, "--hidden", 2, "--out", tmp_path, "--resume", tmp_path) for _ in range(2))
+    assert "Found C2" in first.stdout and again.returncode == 0 and "Found" not in again.stdout, (
+        first.stderr + again.stderr
+    )
+    kept = ej.read_symmetry(tmp_path / "best" / "run_symmetry.toml", *ej.make_env("Pendulum-v1"))
+    assert kept == ej.symmetry_of("Pendulum-v1")

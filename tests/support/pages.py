@@ -10,6 +10,10 @@ import pytest
 
 from commands import equijax
 
+WITH_EXTRAS = ("simulators.md", "robots.md", "blocks.md")
+"""The pages whose examples need the simulators, and so run in tests/simulators."""
+_STATUSES = {"Verdict: fail": 1, "Verdict: none": 1, "Verdict: cannot tell": 3}
+
 
 def run_examples(page, folder):
     """A block whose first line is `# NAME.py` or `# NAME.toml` is saved. A console block's output must appear."""
@@ -30,6 +34,6 @@ def run_examples(page, folder):
 def _run_commands(block, folder):
     for command, *shown in map(str.splitlines, block.split("$ equijax ")[1:]):
         done = equijax(*shlex.split(command, comments=True), cwd=folder)
-        assert done.returncode == ("Verdict: fail" in shown), done.stderr
+        assert done.returncode == max((_STATUSES.get(line, 0) for line in shown), default=0), done.stderr
         for part in (part.strip() for line in shown for part in line.split("…")):
             assert part in done.stdout + done.stderr
