@@ -18,10 +18,7 @@ ROUNDS = 3
 _SHAPE = {"num_envs": 16, "rollout_steps": 128, "epochs": 10, "minibatches": 32, "hidden": [64, 64]}
 HOST = [{"env": "Ant-v5", "steps": 20_480, **_SHAPE}]
 _BATCHES = {"rollout_steps": 32, "epochs": 4, "minibatches": 4, "hidden": [64, 64], "eval_episodes": 4}
-PLAYGROUND = [
-    {"env": "CartpoleBalance", "steps": 589_824, "num_envs": 256, **_BATCHES},
-    {"env": "WalkerWalk", "steps": 49_152, "num_envs": 64, **_BATCHES},
-]
+PLAYGROUND = [{"env": "CartpoleBalance", "steps": 589_824, "num_envs": 256, **_BATCHES}]
 BRAX_JAX = "0.9.2"
 """Brax's PPO calls a function that JAX 0.10 removed."""
 
