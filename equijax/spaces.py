@@ -115,6 +115,11 @@ def describe_space(space: Any, bounds: bool = True) -> ActionSpace:
     low, high = np.where(np.abs(ends) >= 1e30, np.copysign(np.inf, ends), ends)
     if not low.size or not (low <= high).all():
         raise InputError(f"A Box needs at least one axis, and low <= high; got {low} and {high}.")
+    if (low == high).all():
+        raise InputError(
+            "Every action has low = high, so there is nothing to choose. Give the Box a width, or in a MuJoCo model "
+            "give each actuator a ctrlrange."
+        )
     return Box(tuple(low.tolist()), tuple(high.tolist()), shape)
 
 

@@ -61,6 +61,8 @@ def symmetry_in(content: dict[str, Any], env: Environment, path: str | Path) -> 
     if "blocks" in content:
         with _naming(str(path)):
             return symmetry_for_env(content, env)
+    if "generator" not in content and (misplaced := [key for key in ("block", "model") if key in content]):
+        raise InputError(f"{path} has {misplaced[0]}, but no blocks. Write blocks = […] above any [table].")
     content = dict(content)
     tables = content.pop("generator", None)
     if content or not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):

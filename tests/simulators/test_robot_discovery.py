@@ -6,6 +6,7 @@ import gymnasium
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.envs.mujoco import MujocoEnv
 from scipy.linalg import block_diag
 
 import equijax as ej
@@ -121,3 +122,25 @@ def test_a_model_that_gives_nothing_writes_nothing(text, status, message, tmp_pa
     done = equijax("discover", "--model", "robot.xml", "--out", "mirror.toml", cwd=tmp_path)
     assert done.returncode == status and message in done.stdout + done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["robot.xml"]
+
+
+def test_a_tripod_has_six_elements_and_no_quarter_turn(tmp_path):
+    leg = (
+        '<body euler="0 0 {0}"><joint name="j{0}" axis="0 1 0" damping="1"/><geom size="0.1" pos="0.3 0 -0.1"/></body>'
+    )
+    legs, motors = ("".join(map(part.format, (0, 120, 240))) for part in (leg, '<motor joint="j{}" ctrlrange="-1 1"/>'))
+    (tmp_path / "tripod.xml").write_text(
+        f'<mujoco><worldbody><body><freejoint/><geom size="0.1"/>{legs}</body></worldbody>'
+        f"<actuator>{motors}</actuator></mujoco>"
+    )
+
+    class Tripod(MujocoEnv):
+        def reset_model(self):
+            return self.data.qpos[7:].copy()
+
+        def step(self, action):
+            self.do_simulation(action, 1)
+            return self.reset_model(), 0.0, False, False, {}
+
+    found = ej.discover_symmetry(lambda: Tripod(str(tmp_path / "tripod.xml"), 1, gymnasium.spaces.Box(-9, 9, (3,))))
+    assert found.name == "D3" and "The body has D3" in str(found) and "x ↔ y" not in str(found)

@@ -13,6 +13,7 @@ from equijax.symmetry.model_files import load_model
 from equijax.symmetry.robots.counterparts import of_actuators
 from equijax.symmetry.robots.matching import Matching, matchings
 from equijax.symmetry.robots.rest_pose import FREE, SLIDE, RestPose
+from equijax.symmetry.robots.symmetrising import differences
 
 _MIRROR = np.diag([1, -1, 1])
 _POSE_TOLERANCE = 1e-3
@@ -24,6 +25,13 @@ def table_of_model(model: mujoco.MjModel | Path, names: Mapping[str, Any]) -> di
     rest = RestPose(load_model(model) if isinstance(model, Path) else model)
     matching = _left_right_mirror(rest)
     table = _of_joints(rest, matching, names) | _of_actions(rest, matching, names)
+    # An actuator that lacks a counterpart matters only if the policy drives it, which has been refused.
+    obstacles = [own for own in differences(rest, matching) if own.is_obstacle]
+    if described := [own.description for own in obstacles if not own.description.startswith("actuator ")]:
+        raise InputError(
+            f"The model differs too much from its mirror image: {described[0]}. Correct the model. If your environment "
+            "makes up for that, give the maps in a [model] table instead."
+        )
     return table | ({"foot_permutation": _of_feet(rest, matching, names["feet"])} if "feet" in names else {})
 
 

@@ -63,7 +63,9 @@ class Layout:
         match name:
             case "joints":
                 if self._robot.joints is None:
-                    raise InputError("The model has no hinges or slides. In a [model] table, add joint_permutation.")
+                    raise InputError(
+                        "The model has no hinges or slides. Remove it, or in [model] add joint_permutation."
+                    )
                 return self._robot.joints
             case "actions":
                 return self._robot.actions

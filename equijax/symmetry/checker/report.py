@@ -42,8 +42,14 @@ class Coverage:
             spans = [f"{len(self.low)} features from {min(self.low):.3g} to {max(self.high):.3g}"]
         return (
             f"Covered: {self.samples:,} of {self.steps:,} random steps, from {self.episodes:,} episodes with "
-            f"{self.terminations:,} terminations; {', '.join(spans)}. An event rarer than 1 in "
-            f"{self.rarest_event:,} steps could have been missed, and so could states that random actions never reach."
+            f"{self.terminations:,} terminations; {', '.join(spans)}. {self.rarity}"
+        )
+
+    @property
+    def rarity(self) -> str:
+        return (
+            f"An event rarer than 1 in {self.rarest_event:,} steps could have been missed, and so could states that "
+            "random actions never reach."
         )
 
 

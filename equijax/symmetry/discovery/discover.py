@@ -58,7 +58,7 @@ def discover_with(env: Any, checker: Checker | None, seed: int, only_confirmed: 
     spec, space = observation_spec(env), describe_space(env.action_space)
     with contextlib.ExitStack() as stack, np.errstate(all="ignore"):
         simulator = opened_simulator(env, spec, False, stack)
-        obstacle = simulator if isinstance(simulator, str) else None
+        obstacle = simulator.partition(". ")[0] if isinstance(simulator, str) else None  # without its remedy
         if not obstacle and simulator.model is not None:
             from equijax.symmetry.discovery.in_model.environment import found_in_model  # it imports MuJoCo
 

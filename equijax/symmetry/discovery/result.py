@@ -55,7 +55,7 @@ class Discovery:
         tables = self.subgroup_generators if subgroup else self.generators
         if not tables:
             raise InputError("No symmetry was found that could be written. Print the result for the reasons.")
-        return file_text(tables, self._sentences())
+        return file_text(tables, [str(self)])
 
     def write(self, path: str | Path, subgroup: bool = False) -> None:
         """Write `text` to a file that does not exist yet."""

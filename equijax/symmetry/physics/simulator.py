@@ -79,7 +79,8 @@ def play_randomly(simulator: Simulator, space: ActionSpace, random: np.random.Ge
     starts = np.vstack([simulator.reset(random.integers(2**31, size=lanes)) for _ in range(_STARTS // lanes)])
     states, ended, steps = starts[:lanes], np.ones(lanes, bool), []
     for time, action in enumerate(np.split(actions, STEPS // lanes)):
-        restarts = ended | (time % _LONGEST_EPISODE == 0)
+        # The last quarter is not cut, so that what happens only late in an episode shows too.
+        restarts = ended | (time % _LONGEST_EPISODE == 0 and time * lanes <= STEPS * 3 // 4)
         seeds = np.where(restarts, random.integers(2**31, size=lanes), NO_RESET)
         if restarts.any():
             states = np.where(restarts[:, None], simulator.reset(seeds), states)

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from equijax.symmetry.robots.matching import FARTHEST, Matching
-from equijax.symmetry.robots.rest_pose import PLANE, SLIDE, RestPose
+from equijax.symmetry.robots.rest_pose import BALL, FREE, PLANE, SLIDE, RestPose
 
 _FARTHEST_SITE = 0.3
 """As a share of the robot's size. A sensor may sit well off the middle, and is twice as far from its image."""
 _FARTHEST_LANDMARK = 0.03
 """A site that is fixed in the world may mark a goal, and is held to more."""
+_LEAST_COSINE = 0.95
 
 
 class Counterparts(NamedTuple):
@@ -69,7 +70,7 @@ def of_tendons(rest: RestPose, matching: Matching) -> Counterparts:
     paths /= np.linalg.norm(paths, axis=1, keepdims=True).clip(1e-12)
     sources = np.append(matching.joint_sources, model.njnt + of_sites(rest, matching).sources)
     cosines = paths @ (paths[:, sources] * np.append(matching.joint_signs, np.ones(model.nsite))).T
-    return _assigned(np.where(np.abs(cosines) > 0.95, 1 - np.abs(cosines), np.inf), np.sign(cosines))
+    return _assigned(np.where(np.abs(cosines) > _LEAST_COSINE, 1 - np.abs(cosines), np.inf), np.sign(cosines))
 
 
 def of_actuators(rest: RestPose, matching: Matching) -> Counterparts:
@@ -90,10 +91,60 @@ def of_actuators(rest: RestPose, matching: Matching) -> Counterparts:
     types = np.column_stack([getattr(model, f"actuator_{name}type") for name in ("trn", "dyn", "gain", "bias")])
     alike = (wanted[:, None] == targets) & (types[:, None] == types).all(axis=2)
     signs = signs[:, None] * np.where(gears[:, None] * gears < 0, -1, 1)
+    # On a site, or on a ball or free joint, a gear is a force and a torque, which must turn into each other.
+    bodies, wrenches = _wrenches(rest)
+    turns, has_direction = matching.turns[bodies], wrenches.any(axis=(1, 2))
+    handedness = np.column_stack([np.ones(len(turns)), np.linalg.det(turns)])
+    cosines = np.einsum("aki,ak,aij,bkj->ab", wrenches, handedness, turns, wrenches)
+    alike &= ~has_direction[:, None] | (np.abs(cosines) > _LEAST_COSINE)
+    signs = np.where(has_direction[:, None], np.sign(cosines), signs)
     # Of several actuators on one joint, such as two that pull against each other, the likeliest is taken.
-    traits = np.column_stack([np.abs(model.actuator_gear), model.actuator_gainprm, np.abs(model.actuator_biasprm)])
+    strengths = np.linalg.norm(model.actuator_gear, axis=1)
+    traits = np.column_stack([strengths, model.actuator_gainprm, np.abs(model.actuator_biasprm)])
     unlike = np.abs(traits[:, None] - traits).sum(axis=2) / np.abs(traits).sum(axis=1, keepdims=True).clip(1e-12)
     return _assigned(np.where(alike, unlike + 1e-3 * (signs < 0), np.inf), signs)
+
+
+def of_equalities(rest: RestPose, matching: Matching) -> Counterparts:
+    """An equality constraint is known by its type and by the parts that it ties together."""
+    model, kinds = rest.model, mujoco.mjtObj
+    ends = np.column_stack([model.eq_obj1id, model.eq_obj2id])
+    wanted, on_joints = ends.copy(), model.eq_type == mujoco.mjtEq.mjEQ_JOINT
+    for own, sources in (
+        (on_joints, matching.joint_sources),
+        (model.eq_type == mujoco.mjtEq.mjEQ_TENDON, of_tendons(rest, matching).sources),
+        (model.eq_objtype == kinds.mjOBJ_BODY, of_bodies(rest, matching).sources),
+        (model.eq_objtype == kinds.mjOBJ_SITE, of_sites(rest, matching).sources),
+    ):
+        wanted[own] = np.append(sources, -1)[ends[own]]  # -1 stands for no second part
+    types = np.column_stack([model.eq_type, model.eq_objtype, model.eq_active0])
+    alike = (np.sort(wanted)[:, None] == np.sort(ends)).all(axis=2) & (types[:, None] == types).all(axis=2)
+    return _assigned(np.where(alike, 0, np.inf))
+
+
+def _wrenches(rest: RestPose) -> tuple[np.ndarray, np.ndarray]:
+    """Each actuator's body, and (actuators, 2, 3): the directions of its force and torque at rest, or else zeros.
+
+    Force and torque weigh alike, since a rotor's spin shows only in a small torque.
+    """
+    model, kinds = rest.model, mujoco.mjtTrn
+    bodies, wrenches = np.zeros(len(model.actuator_trnid), int), np.zeros((len(model.actuator_trnid), 2, 3))
+    for number, (kind, (target, reference)) in enumerate(
+        zip(model.actuator_trntype, model.actuator_trnid, strict=True)
+    ):
+        gear = model.actuator_gear[number].reshape(2, 3)
+        if kind == kinds.mjTRN_SITE:
+            frame = rest.data.site_xmat[target if reference < 0 else reference].reshape(3, 3)
+            bodies[number], wrenches[number] = model.site_bodyid[target], gear @ frame.T
+        elif kind <= int(kinds.mjTRN_JOINTINPARENT) and model.jnt_type[target] in (FREE, BALL):
+            # A ball joint is unturned at rest, so its own frame serves for its parent's too.
+            bodies[number] = body = model.jnt_bodyid[target]
+            if model.jnt_type[target] == BALL:
+                wrenches[number, 1] = rest.frames[body] @ gear[0]
+            else:
+                wrenches[number] = gear[0], rest.frames[body] @ gear[1] if kind == kinds.mjTRN_JOINT else gear[1]
+    wrenches /= np.linalg.norm(wrenches, axis=2, keepdims=True).clip(1e-12)
+    return bodies, wrenches / np.linalg.norm(wrenches, axis=(1, 2), keepdims=True).clip(1e-12)
 
 
 def _distances(rest: RestPose, matching: Matching, bodies: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from equijax.symmetry.robots.counterparts import of_actuators, of_geoms
+from equijax.symmetry.robots.counterparts import of_actuators, of_equalities, of_geoms
 from equijax.symmetry.robots.matching import Matching
 from equijax.symmetry.robots.parameters import Parameter, parameters
 from equijax.symmetry.robots.rest_pose import RestPose
@@ -42,16 +42,22 @@ class Difference(NamedTuple):
     is_shape: bool = False
     """Whether it concerns a geom or an inertia."""
 
+    @property
+    def is_obstacle(self) -> bool:
+        """Whether it rules a map out where no step can be taken. Real robots carry lopsided covers and cables."""
+        return not (self.is_slight or self.is_shape)
+
 
 def differences(rest: RestPose, matching: Matching) -> list[Difference]:
     """Each parameter in which the model differs from its image, the largest first. An exact symmetry has none.
 
-    Meshes, height fields, equality constraints and the masks that filter collisions are not compared.
+    Meshes, height fields, the coefficients of equality constraints and the masks of collisions are not compared.
     """
     model, found = rest.model, []
     for kind, lacking in (
         ("geom", rest.collides & ~of_geoms(rest, matching).matched),
         ("actuator", ~of_actuators(rest, matching).matched),
+        ("equality", ~of_equalities(rest, matching).matched),
     ):
         for part in np.flatnonzero(lacking).tolist():
             description = f"{kind} {_name(model, kind, part)} has no counterpart"
@@ -137,6 +143,8 @@ def _differences_in(model: mujoco.MjModel, parameter: Parameter) -> Iterator[Dif
             shown = (own != wanted) | ("range" in field or kind == "option")
             theirs = parameter.values[source] if source != part else wanted
             amount = (" and " if source != part else ", and in the image ").join(_text(x[shown]) for x in (own, theirs))
+            if not np.allclose(theirs, wanted):
+                amount += f", whose image is {_text(wanted[shown])}"
         size = round(float(sizes[part]), 12)
         is_shape = kind == "geom" or field == "body_inertia"
         yield Difference(f"{subject}: {amount}", size, size <= parameter.slight, parameter.is_marker, is_shape)

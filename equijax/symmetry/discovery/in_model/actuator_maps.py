@@ -23,8 +23,7 @@ class ActuatorMap(NamedTuple):
 
     @property
     def obstacles(self) -> list[Difference]:
-        """What rules the map out. Shapes and inertias do not, since real robots carry lopsided covers and cables."""
-        return [own for own in self.differences if not own.is_slight and not own.is_shape]
+        return [own for own in self.differences if own.is_obstacle]
 
     @property
     def matrix(self) -> np.ndarray:
@@ -42,15 +41,29 @@ def actuator_maps(model: mujoco.MjModel) -> ActuatorMaps:
     ways: dict[bytes, list[tuple[Matching, Counterparts]]] = {}
     for matching in sorted(matchings(rest), key=lambda own: (not own.is_rigid, precedence(own.world.turn))):
         actuators = of_actuators(rest, matching)
-        ways.setdefault(np.append(actuators.sources, actuators.signs).tobytes(), []).append((matching, actuators))
+        ways.setdefault(np.concatenate(actuators).tobytes(), []).append((matching, actuators))
     found = ActuatorMaps([], [])
     for alike in ways.values():
-        if not adds_to([own.matrix for own in found.generators], matrix_of(*alike[0][1][:2])):
+        actuators = alike[0][1]
+        if actuators.matched.all() and not adds_to([own.matrix for own in found.generators], matrix_of(*actuators[:2])):
             continue
         fits = (
-            ActuatorMap(describe_turn(matching.world.turn), actuators, differences(rest, matching))
+            ActuatorMap(
+                describe_turn(matching.world.turn), actuators, differences(rest, matching) + _servos(rest, matching)
+            )
             for matching, actuators in alike[:_MOST_WAYS]
         )
         best = min(fits, key=lambda own: (len(own.obstacles), sum(not one.is_slight for one in own.differences)))
         (found.rejected if best.obstacles else found.generators).append(best)
     return found
+
+
+def _servos(rest: RestPose, matching: Matching) -> list[Difference]:
+    """A servo's control is an angle, and no sign can mirror one whose joint counts from another 0."""
+    model = rest.model
+    servos = np.flatnonzero((model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_biasprm[:, 1] != 0))
+    return [
+        Difference(f"servo {model.actuator(servo).name or servo} counts from another zero than its image", 1, False)
+        for servo in servos.tolist()
+        if abs(matching.joint_offsets[model.actuator_trnid[servo, 0]]) > 1e-3
+    ]

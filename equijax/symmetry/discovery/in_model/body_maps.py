@@ -52,23 +52,26 @@ def body_maps(rest: RestPose, candidates: list[Candidate], starts: np.ndarray) -
     """
     at_rest = np.concatenate([getattr(rest.data, name).ravel() for name in FIELDS])
     # Episodes may start at random headings, or at a slant, and then the pose in the file serves better.
-    kept = max(
-        (
-            [own for own in candidates if _keeps_headings(rest, own.on_states, pose)]
-            for pose in (starts.mean(0), at_rest)
-        ),
-        key=len,
+    pose = max(
+        (starts.mean(0), at_rest),
+        key=lambda pose: sum(_likeness(rest, own, pose) >= _SAME_HEADING for own in candidates),
     )
-    maps = [
-        BodyMap(own.on_states, *best_fit(rest, sorted(own.matchings, key=lambda one: precedence(one.world.turn))))
-        for own in kept
-    ]
-    return sorted(maps, key=lambda own: precedence(own.matching.world.turn))
+    # Of maps that move the body alike and differ only in how the world turns, the one that turns it least serves.
+    maps: dict[bytes, BodyMap] = {}
+    for own in sorted(candidates, key=lambda own: -round(_likeness(rest, own, pose), 2)):
+        if _likeness(rest, own, pose) >= _SAME_HEADING:
+            matching, found = best_fit(rest, sorted(own.matchings, key=lambda one: precedence(one.world.turn)))
+            parts = matching.turns[rest.link > 0], matching.joint_sources, matching.joint_signs, matching.joint_offsets
+            maps.setdefault(
+                (np.concatenate(parts, axis=None).round(4) + 0).tobytes(), BodyMap(own.on_states, matching, found)
+            )
+    return sorted(maps.values(), key=lambda own: precedence(own.matching.world.turn))
 
 
-def _keeps_headings(rest: RestPose, on_states: AffineMap, pose: np.ndarray) -> bool:
+def _likeness(rest: RestPose, candidate: Candidate, pose: np.ndarray) -> float:
+    """The least cosine between a floating body's quaternion in a pose and in its image."""
     model = rest.model
     places = split_state(model, np.arange(len(pose)))
     columns = np.vstack([model.jnt_qposadr[model.jnt_type == FREE, None] + np.arange(3, 7), places["mocap_quat"]])
-    before, after = pose[columns], on_states(pose)[columns]
-    return bool(((before * after).sum(axis=1) >= _SAME_HEADING * (before**2).sum(axis=1)).all())
+    before, after = pose[columns], candidate.on_states(pose)[columns]
+    return float(((before * after).sum(axis=1) / (before**2).sum(axis=1).clip(1e-12)).min(initial=1))

@@ -22,7 +22,7 @@ def file_and_summary(model: mujoco.MjModel, path: Path) -> tuple[str | None, str
     if not model.nu:
         raise InputError(
             f"{path} has no actuators, so there are no actions to mirror. Give the file that has the <actuator> "
-            "section, or a scene that includes it."
+            "section, or a scene that includes it. A URDF has none, so convert it to MJCF and add them."
         )
     if model.nu != len(model.actuator_trnid):
         raise InputError(
@@ -39,7 +39,9 @@ def file_and_summary(model: mujoco.MjModel, path: Path) -> tuple[str | None, str
         if physical := [one.description for one in own.differences if not one.is_marker]:
             lines.append(f"Under {own.name}, the model differs from its image in: {first_few(physical)}.")
     lines += [*_on_rejected(found.rejected), _UNCONFIRMED]
-    text = file_text([], [*lines, _CONVENTION]) + "".join(_table(model, own) for own in found.generators)
+    text = file_text([], [*lines, "Verdict: cannot tell", _CONVENTION]) + "".join(
+        _table(model, own) for own in found.generators
+    )
     return text, "\n".join([*lines, "Verdict: cannot tell"])
 
 
@@ -47,7 +49,7 @@ def _on_rejected(rejected: list[ActuatorMap]) -> list[str]:
     if not rejected:
         return []
     nearest = min(rejected, key=lambda own: len(own.obstacles))
-    return [f"Not offered: {nearest.name}, which fails on the {nearest.obstacles[0].description}."]
+    return [f"Not offered: {nearest.name}, because of this difference: {nearest.obstacles[0].description}."]
 
 
 def _table(model: mujoco.MjModel, found: ActuatorMap) -> str:

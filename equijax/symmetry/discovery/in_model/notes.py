@@ -42,6 +42,8 @@ def on_trials(on_velocities: list[np.ndarray], trials: Trials, kept: list[Trial]
         notes.append(f"The model differs from its image in: {first_few(trial.finding.differences)}.")
     if kept and kept[0].silent:
         notes.append(f"Left in place, because no pose made them anything but 0: {listed(kept[0].silent)}.")
+    if kept:
+        notes.append(trials.coverage.rarity)
     if not trials.is_complete:
         notes.append("The search stopped at its limit, so the environment may have more symmetry than was found.")
     return notes

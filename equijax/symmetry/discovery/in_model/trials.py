@@ -51,7 +51,7 @@ class Trials:
         self.checked: list[Trial] = []
         self.broken: dict[str, list[str]] = {}
         self.unusable: dict[str, str] = {}
-        self.is_complete = True
+        self.is_complete, self.coverage = True, checker.coverage()
         for count, body_map in enumerate(maps):
             if count == _MOST_TRIED or len(self.checked) == _MOST_CHECKED:
                 self.is_complete = False
@@ -78,10 +78,13 @@ class Trials:
             table = self._table(on_obs.matrix, steps.on_actions)
             flat = FlatSymmetry(symmetry_from_tables([table], self._spec, self._space, name), self._spec, self._space)
         except InputError as error:
-            self.unusable[name] = str(error).removeprefix(f"{name}: ").rstrip(".")
+            reason = str(error).removeprefix(f"{name}: ").rstrip(".")
+            self.unusable[name] = (
+                "no map on the actions fits it and keeps their bounds" if "bounds" in reason else reason
+            )
             return
         finding = self._checker.judge(0, flat.generators[0], self._checker.play.script.states)
-        (finding,) = Report((finding,), self._checker.coverage()).renamed(flat.name_of_feature).findings
+        (finding,) = Report((finding,), self.coverage).renamed(flat.name_of_feature).findings
         self.checked.append(Trial(name, table, matrix, finding, self._names(on_obs.silent)))
 
     def _table(self, on_obs: np.ndarray, on_actions: np.ndarray) -> Table:

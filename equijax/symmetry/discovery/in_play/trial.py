@@ -75,6 +75,7 @@ class _Trial:
         self._copies = Copies(coordinates, samples)
         self._search = GroupSearch(coordinates, self._copies, Moments(samples))
         self._findings: dict[str, Finding] = {}
+        self._coverage: list[str] = []
         self._screened = 0
 
     def confirmed(self) -> Found:
@@ -82,7 +83,7 @@ class _Trial:
         confirmed = self._search.generators(self._judge("pass"))
         notes = self._notes()
         if confirmed:
-            return Found(list(map(self._coordinates.table, confirmed)), "pass", notes)
+            return Found(list(map(self._coordinates.table, confirmed)), "pass", notes + self._coverage)
         if table := self._signs_alone():
             note = "Episodes start on one side, which hides the symmetry from the search. There may be more of it."
             return Found([table], "pass", [note])
@@ -152,7 +153,9 @@ class _Trial:
     def _verdict(self, candidate: Map, symmetry: Symmetry) -> str | None:
         name = repr(self._coordinates.table(candidate))
         if name not in self._findings and self._refuted < _MOST_REFUTED:
-            self._findings[name] = self._check(symmetry).findings[0]
+            report = self._check(symmetry)
+            self._findings[name] = report.findings[0]
+            self._coverage = [report.coverage.rarity] if report else self._coverage
         return self._findings[name].verdict if name in self._findings else None
 
     def _shows(self, candidate: Map) -> bool:
