@@ -29,9 +29,13 @@ def main() -> None:
     in_jit()
 
 
-def on_host() -> None:
+def sb3_python() -> str:
     versions = [f"{name}=={metadata.version(name)}" for name in ("gymnasium", "mujoco")]
-    python = peer_python("sb3", ["stable-baselines3", "imageio", *versions], jax=None)
+    return peer_python("sb3", ["stable-baselines3", "imageio", *versions], jax=None)
+
+
+def on_host() -> None:
+    python = sb3_python()
     header("task", "side", "steps/s", "against SB3's faster", "of the physics alone")
     for work in HOST:
         sides = {

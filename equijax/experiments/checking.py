@@ -34,7 +34,7 @@ def declared_symmetry(config: EnvConfig, env: Environment, full: bool = False) -
         before, now = (", ".join(f"{key} {own[key]}" for key in sorted(own)) for own in (ours, theirs))
         raise InputError(
             f"The built-in symmetry of {config.env} is for observations with {before}, and these have {now}. Leave "
-            "out the --env-params that change them, or list their blocks in a file for --symmetry."
+            "out the --env-params that change them, or give --symmetry auto or a file of blocks."
         )
     return symmetry
 

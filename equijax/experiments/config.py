@@ -134,7 +134,8 @@ def resolve(**settings: Any) -> TrainConfig:
         require_choice("setting", name, SETTINGS)
     settings = {name: _plain(value) for name, value in settings.items()}
     settings |= {name: _whole(value) for name, value in settings.items() if name in INTEGER_SETTINGS}
-    env, network = settings.get("env", TrainConfig.env), settings.get("network", TrainConfig.network)
+    env = settings.get("env", TrainConfig.env)
+    network = settings.get("network", _preset_tables(str(env)).get("network", TrainConfig.network))
     is_flat = False
     if isinstance(path := settings.get("symmetry"), str) and path not in ("", AUTO):
         settings["symmetry"] = SymmetryFile.at(path)
@@ -162,8 +163,7 @@ def fixed_by_algorithm(settings: Mapping[str, Any]) -> dict[str, int]:
 
 def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any]:
     """The top-level settings of the environment's preset file, then those of the network's table in it."""
-    files = {file.name: file for file in _PRESETS.iterdir()}
-    tables = tomllib.loads(files.get(f"{env}.toml", files["default.toml"]).read_text("utf-8"))
+    tables = _preset_tables(env) or _preset_tables("default")
     if "kernels" in tables | tables.get("cnn", {}) and network != "cnn" and (network == "mlp" or flat_symmetry):
         return preset("default", network)  # the file's settings are for convolutions
     # Without a table of its own, a network takes that of the one whose widths count the same thing.
@@ -173,8 +173,14 @@ def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any
 
 def tuned_networks(env: str) -> list[str]:
     """The networks that have a tuned preset for this environment."""
-    file = _PRESETS / f"{env}.toml"
-    return [name for name in tomllib.loads(file.read_text("utf-8")) if name not in SETTINGS] if file.is_file() else []
+    return [name for name in _preset_tables(env) if name not in SETTINGS]
+
+
+def _preset_tables(env: str) -> dict[str, Any]:
+    """Empty if the environment has no preset. A robot has one for both Gymnasium and EnvPool."""
+    simulator, _, task = env.partition("/")
+    name = f"robot-{task}.toml" if simulator in ("gymnasium", "envpool") and task else f"{env}.toml"
+    return next((tomllib.loads(file.read_text("utf-8")) for file in _PRESETS.iterdir() if file.name == name), {})
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from equijax.algebra.arrays import SignedPermutations
@@ -12,6 +13,7 @@ from equijax.export.networks import plain_params
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 from equijax.policies.heads import LOG_STD_PARAMETER_RANGE, deviation_rep
+from equijax.policies.linear import FREE
 from equijax.policies.normalizer import Moments, standardizer
 from equijax.policies.towers import convolutions, named
 from equijax.policies.transforms import deviation_maps, element_maps
@@ -31,7 +33,9 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
     shapes, classes, space = by_key(policy.obs_shape), by_key(network.obs_classes), network.action_space
     obs = {key: np.zeros(shape, np.int32) for key, shape in shapes.items()}
     arguments = (obs.get("", obs), *([network.initial_memory()] if network.memory else []))
-    arrays = plain_params(network, policy.variables, *arguments) | {"value_scale": policy.value_scale}
+    arrays = _with_free_parts_added(plain_params(network, policy.variables, *arguments)) | {
+        "value_scale": policy.value_scale
+    }
     settings = {name: getattr(network, name) for name in ("activation", "trunk", "mean", "std", "squash")}
     settings["pool"] = network.pool if network.config.convolutions else "flatten"
     reps, inputs = network.reps_of_inputs(shapes), {}
@@ -56,6 +60,14 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
     if network.architecture.averaged and network.symmetry:
         arrays["group"] = _group_arrays(reps, network.symmetry.action)
     return arrays, settings
+
+
+def _with_free_parts_added(params: dict[str, Any]) -> dict[str, Any]:
+    """A relaxed layer is one ordinary layer, whose kernel and bias are the sums of its two parts'."""
+    for part in params.values():
+        for name in [name for name in part if name.endswith(FREE)]:
+            part[name.removesuffix(FREE)] = jax.tree.map(np.add, part[name.removesuffix(FREE)], part.pop(name))
+    return params
 
 
 def _geometry(rep: Rep | ImageRep, config: NetworkConfig) -> dict[str, Any]:

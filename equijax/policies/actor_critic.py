@@ -8,6 +8,7 @@ from typing import Any, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax import traverse_util
 
 from equijax.actions import ActionMap
 from equijax.algebra.dicts import DictRep
@@ -30,6 +31,7 @@ from equijax.policies.config import (
     Trunk,
 )
 from equijax.policies.heads import CategoricalHead, GaussianHead, ValueHead
+from equijax.policies.linear import FREE
 from equijax.policies.normalizer import Normalizer
 from equijax.policies.towers import Input, Tower, convolutions, named
 from equijax.policies.transforms import average_over_group, orbit
@@ -46,12 +48,13 @@ class ActorCritic(Module):
     The `equivariant` and `averaged` kinds have an equivariant policy and an invariant value, for all parameters and
     statistics. Calling it on observations with leading axes (...) gives a distrax distribution and a value (...).
     With `memory`, it maps `(obs, memory)` to `(distribution, value, memory)`, starting from `initial_memory(...)`.
+    A `relaxed` network adds a free part to each dense layer of an equivariant one. It starts at 0, and is penalised.
     If a dict has the key `action_mask`, actions that it marks as false have probability 0.
 
     Attributes:
         symmetry: May be None for `mlp` and `cnn`. Every kind but `mlp` convolves what it declares as an `ImageRep`.
         action_space: The environment's, as from `env.action_space(params)`.
-        kind: `equivariant`, `averaged`, `mlp`, `cnn`, or the ablations `nullspace` and `random`.
+        kind: `equivariant`, `relaxed`, `averaged`, `mlp`, `cnn`, or the ablations `nullspace` and `random`.
         hidden: For each layer, channels of the regular representation, or units for `mlp`, `cnn` and `averaged`.
         activation: What follows each hidden layer.
         kernel_init: `xavier` or `he`. The constructor also takes it as `init`.
@@ -180,6 +183,12 @@ class ActorCritic(Module):
         return {name: jax.tree.map(lambda _, role=role: role, params[name]) for name, role in roles.items()}
 
     @nn.nowrap
+    def free_squares(self, params: Any) -> Any:
+        """The sum of squares of a relaxed network's free parameters, which is 0 for the other kinds."""
+        flat = traverse_util.flatten_dict(params)
+        return sum(jnp.sum(array**2) for (*_, layer, _), array in flat.items() if layer.endswith(FREE))
+
+    @nn.nowrap
     def keys_seen(self, keys: Iterable[str]) -> dict[str, list[str]]:
         """Of an observation's keys, those that the "actor" and the "critic" see. One array has the key ""."""
         keys = sorted(set(keys) - {ACTION_MASK})
@@ -217,7 +226,7 @@ class ActorCritic(Module):
     @nn.nowrap
     def kept_by_normalizer(self, rep: Rep | ImageRep) -> Rep | None:
         """The symmetry of the last axis, if the normaliser must keep it. All pixels share a channel's statistics."""
-        return channels_of(rep) if self.architecture.is_equivariant else None
+        return channels_of(rep) if self.architecture.starts_equivariant else None
 
     @nn.nowrap
     def action_head(self, rep_in: Rep, rep_action: Rep, **placement: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple, get_args
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.support.names import InitName
 
-Kind = Literal["equivariant", "mlp", "cnn", "averaged", "nullspace", "random"]
+Kind = Literal["equivariant", "relaxed", "mlp", "cnn", "averaged", "nullspace", "random"]
+Weights = Literal["equivariant", "relaxed", "nullspace", "random"]
 ActivationName = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Trunk = Literal["separate", "shared"]
 Mean = Literal["linear", "tanh"]
@@ -23,7 +24,7 @@ class Architecture(NamedTuple):
     """The separate choices that a kind of network makes."""
 
     needs_symmetry: bool = True
-    space: Literal["equivariant", "nullspace", "random"] = "equivariant"
+    space: Weights = "equivariant"
     """Where the weights lie, if the layers know of the symmetry."""
     averaged: bool = False
     """Whether plain layers run on every transform of the observation."""
@@ -31,12 +32,13 @@ class Architecture(NamedTuple):
     """Whether arrays with two or three axes are images though no symmetry says so."""
 
     @property
-    def is_equivariant(self) -> bool:
-        return self.needs_symmetry and self.space == "equivariant"
+    def starts_equivariant(self) -> bool:
+        return self.needs_symmetry and self.space in ("equivariant", "relaxed")
 
 
 ARCHITECTURES = {
     "equivariant": Architecture(),
+    "relaxed": Architecture(space="relaxed"),
     "mlp": Architecture(needs_symmetry=False),
     "cnn": Architecture(needs_symmetry=False, convolves_unaware=True),
     "averaged": Architecture(averaged=True),
@@ -52,7 +54,8 @@ class NetworkConfig:
     """The arguments of `ActorCritic`, as the command line and the run folder spell them."""
 
     network: str = "equivariant"
-    """equivariant, mlp, cnn, averaged (over the group), the ablations nullspace and random, or module:factory."""
+    """equivariant, relaxed (with a penalised free part), mlp, cnn, averaged (over the group), the ablations nullspace
+    and random, or module:factory."""
     hidden: tuple[int, ...] = (32, 32)
     """Per hidden layer: channels of the regular representation, or plain units for mlp, cnn and averaged."""
     activation: ActivationName = "tanh"

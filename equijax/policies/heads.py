@@ -15,11 +15,10 @@ from equijax.actions import ActionMap, per_axis
 from equijax.algebra.action_checks import require_preserved
 from equijax.algebra.arrays import frozen
 from equijax.algebra.representations import Rep, common_group, plain, trivial
-from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError, require_bool, require_choice, require_number
 from equijax.functional._compute.fourier_layout import Features, take, to_array
 from equijax.linen.module import Module
-from equijax.policies.config import Mean, NetworkConfig, Std
+from equijax.policies.config import Mean, NetworkConfig, Std, Weights
 from equijax.policies.linear import dense
 from equijax.spaces import Box, describe_space
 from equijax.support.names import InitName
@@ -35,7 +34,7 @@ class _ActionHead(Module):
     rep_in: Rep | None = None
     rep_action: Rep | None = None
     _: KW_ONLY
-    space: Space = "equivariant"
+    space: Weights = "equivariant"
     kernel_init: InitName = NetworkConfig.init
     gain: float = NetworkConfig.policy_gain
 
@@ -180,7 +179,7 @@ class ValueHead(nn.Module):
     """Maps features (..., rep_in.dim) to an invariant value (...)."""
 
     rep_in: Rep
-    space: Space
+    space: Weights
     kernel_init: InitName
 
     @nn.compact

@@ -14,12 +14,11 @@ import jax.numpy as jnp
 from equijax.algebra.basis import layer_basis
 from equijax.algebra.images import ImageRep
 from equijax.algebra.representations import Rep, regular
-from equijax.algebra.symmetrizer import Space
 from equijax.errors import InputError
 from equijax.functional._compute.costs import count_rows, fourier_obstacle, fourier_pays
 from equijax.functional._compute.fourier_layout import Features, to_planes
 from equijax.linen import Conv, GlobalPool, GRUCell
-from equijax.policies.config import NetworkConfig
+from equijax.policies.config import NetworkConfig, Weights
 from equijax.policies.linear import dense
 
 
@@ -38,7 +37,7 @@ class Tower(nn.Module):
     """
 
     config: NetworkConfig
-    space: Space
+    space: Weights
 
     @nn.compact
     def __call__(self, inputs: Sequence[Input], memory: jax.Array | None = None) -> tuple[Features, Rep, Any]:
@@ -75,6 +74,8 @@ class Tower(nn.Module):
     @nn.nowrap
     def _first_in_fourier_layout(self, layers: list[tuple[Rep, Rep]], rows: int, positional: bool) -> int | None:
         """From which layer on the features stay in the Fourier path's layout, which spares each its conversions."""
+        if self.space == "relaxed":  # the free part needs the features as they are
+            return None
         bases = [layer_basis(*layer, self.space) for layer in layers]
         first = next((n for n, basis in enumerate(bases) if fourier_pays(basis, rows, in_planes=True)), None)
         # A flattened image costs more to sort into that layout than the layout saves.
@@ -86,9 +87,9 @@ def named(layer: str, key: str) -> str:
     return f"{layer}_{quote(key, safe='').replace('.', '%2E')}" if key else layer
 
 
-def convolutions(image: ImageRep, config: NetworkConfig, space: Space) -> list[Conv]:
+def convolutions(image: ImageRep, config: NetworkConfig, space: Weights) -> list[Conv]:
     """A tower's convolutions, unbound. A geometry that would break the symmetry is refused."""
-    layers = []
+    layers, space = [], "equivariant" if space == "relaxed" else space
     for number, (channels, size, stride) in enumerate(config.convolutions):
         try:
             reps = (image.channels, channels * regular(image.group), image.plane)

@@ -33,6 +33,7 @@ class Hyperparameters(NamedTuple):
     value_coef: Any
     entropy_coef: Any
     mirror_loss: Any
+    free_penalty: Any
     max_grad_norm: Any
 
 
@@ -81,6 +82,8 @@ class PPOConfig:
     """The weight of the entropy bonus."""
     mirror_loss: float = 0.0
     """The weight of the mirror loss, which pulls a policy towards its symmetry."""
+    free_penalty: float = 0.001
+    """The weight of the sum of squares of a relaxed network's free parameters."""
     max_grad_norm: float = 0.5
     """Longer gradients are scaled down to this norm."""
     adam_eps: float = 1e-5
@@ -111,7 +114,7 @@ class PPOConfig:
         require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
         require_integer("eval_episodes", self.eval_episodes, most=2**16)
         require_integer("final_eval_episodes", self.final_eval_episodes, most=2**16)
-        for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef", "mirror_loss"):
+        for name in ("lr", "critic_lr_scale", "value_coef", "entropy_coef", "mirror_loss", "free_penalty"):
             require_number(name, getattr(self, name), 0)
         for name in ("clip", "max_grad_norm", "adam_eps"):
             require_number(name, getattr(self, name), 0, strict=True)

@@ -23,12 +23,13 @@ CRITIC = "critic"
 class Network(Protocol):
     """A Flax Linen module from a batch of observations to a distrax distribution and a value.
 
-    Three members are optional:
+    Four members are optional:
 
     - `initial_memory(batch_shape)` gives a pytree of arrays with those leading axes. If it has any, the network is
       recurrent: it is called as `module(obs, memory)`, and returns `(distribution, value, next_memory)`.
     - `parameter_labels(params)` gives a text for each parameter. Without it, those under a submodule whose name
       starts with "critic" have the label "critic".
+    - `free_squares(params)` gives a number, which is added to the loss with the weight `free_penalty`.
     - `actions` turns samples into the environment's actions. Without it, they are clipped to the bounds.
     """
 
@@ -89,6 +90,9 @@ class Agent:
             return CRITIC if any(str(getattr(key, "key", "")).startswith(CRITIC) for key in path) else "actor"
 
         return jax.tree.map_with_path(label, params)
+
+    def free_squares(self, params: Any) -> Any:
+        return getattr(self.network, "free_squares", lambda _: 0)(params)
 
     def forget(self, done: jax.Array, memory: Any) -> Any:
         """The memory, started afresh wherever an episode has ended."""

@@ -199,7 +199,7 @@ class Learner:
         total, metrics = ppo_loss(distribution, value, batch, hyperparameters, self.config.algorithm)
         if self.mirror_loss:  # with memory, a sequence and its mirror image both start from an empty one
             total += hyperparameters.mirror_loss * self.mirror_loss(lambda obs: outputs(obs).distribution, batch.obs)
-        return total, metrics
+        return total + hyperparameters.free_penalty * self.agent.free_squares(variables["params"]), metrics
 
     def _values(self, variables: Any, rollout: Rollout) -> tuple[jax.Array, jax.Array]:
         """(time, envs) values of each step's observation and of what it led to."""

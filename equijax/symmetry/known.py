@@ -107,7 +107,15 @@ _ROBOTS = {
     "Go1": Known("C2", [], blocks="go1", caveat="its inertial sensor and its masses lie slightly off the middle"),
     "G1": Known("C2", [], blocks="g1", caveat="its masses are slightly lopsided"),
 }
-ON_OTHER_SIMULATORS = {f"gymnasium/{name}": KNOWN[name] for name in ("CartPole-v1", "Acrobot-v1", "Pendulum-v1")} | {
+_OF_GYMNASIUM = {
+    "Ant-v5": Known("C2", [], blocks="ant"),
+    "Walker2d-v5": Known("C2", [], blocks="walker2d"),
+    "Swimmer-v5": Known("C2", [], blocks="swimmer"),
+    "Humanoid-v5": Known("C2", [], blocks="humanoid", caveat="its two legs differ in a spring and an armature"),
+} | {name: KNOWN[name] for name in ("CartPole-v1", "Acrobot-v1", "Pendulum-v1")}
+ON_OTHER_SIMULATORS = {
+    f"{simulator}/{task}": known for simulator in ("gymnasium", "envpool") for task, known in _OF_GYMNASIUM.items()
+} | {
     form.format(f"{robot}Joystick{terrain}Terrain"): known
     for form in ("envpool/{}-v1", "playground/{}")
     for robot, known in _ROBOTS.items()

@@ -7,7 +7,10 @@ import equijax as ej
 from equijax.experiments.config import read_settings, resolve
 from equijax.policies.config import Kind
 
-PRESETS = [file.name.removesuffix(".toml") for file in (resources.files("equijax.experiments") / "presets").iterdir()]
+PRESETS = [
+    file.name.removesuffix(".toml").replace("robot-", "envpool/")
+    for file in (resources.files("equijax.experiments") / "presets").iterdir()
+]
 
 
 @pytest.mark.parametrize("env", PRESETS)

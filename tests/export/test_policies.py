@@ -24,6 +24,7 @@ BOX = Box(np.array([0, 0, -2, 1]), np.array([3, 3, 2, 2]), (4,))
         (ARM, BOX, (3,), {"mean": "tanh", "activation": "silu"}),
         (ARM, BOX, (3,), {"std": "state", "squash": True}),
         (ARM, BOX, (3,), {"std": "softplus", "kind": "averaged"}),
+        (ARM, BOX, (3,), {"std": "state", "kind": "relaxed"}),
         (ej.Symmetry(REVERSED + SIGN, REVERSED), Discrete(20), (21,), {"kind": "averaged"}),
         (SNAKE, Discrete(4), (10, 10, 3), {"kernels": (4,), "strides": (2,), "padding": "circular", "pool": "max"}),
         (SNAKE, Discrete(4), (10, 10, 3), {"kind": "averaged", "strides": (2,), "activation": "relu"}),

@@ -1,11 +1,15 @@
 """Blocks whose joints, actions and feet come from a MuJoCo model, and the built-in symmetries of other simulators."""
 
+import contextlib
+
 import mujoco
 import numpy as np
 import pytest
 
 import equijax as ej
 from commands import equijax
+from robot_maps import SWIMMER, VECTOR, ant, humanoid
+from robot_maps import WALKER as WALKER_MAPS
 
 # The right hip and its motor run backwards, and the actuators are in another order than the joints.
 BIPED = """
@@ -127,3 +131,26 @@ def test_a_run_needs_neither_its_file_nor_its_model_again(tmp_path):
 @pytest.mark.parametrize("name", ["gymnasium/CartPole-v1", "gymnasium/Acrobot-v1", "gymnasium/Pendulum-v1"])
 def test_classic_control_has_its_mirror_in_gymnasium_too(name):
     assert ej.check_symmetry(*ej.make_env(name), ej.symmetry_of(name)).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("task", "maps"),
+    [
+        ("Ant-v5", ant(VECTOR, [3, 2, 1, 0], 1)),
+        ("Walker2d-v5", WALKER_MAPS),
+        ("Swimmer-v5", SWIMMER),
+        ("Humanoid-v5", humanoid()),
+    ],
+)
+def test_the_built_in_mirrors_are_the_checked_ones_and_envpool_observes_what_gymnasium_does(task, maps):
+    symmetry = ej.symmetry_of(f"envpool/{task}")
+    assert np.array_equal(symmetry.obs.matrices[1], maps[0]) and np.array_equal(symmetry.action.matrices[1], maps[1])
+
+    # Without noise in the resets, both simulators play nearly the same episode.
+    episodes, rows = [], np.arange(1)
+    for simulator in ("gymnasium", "envpool"):
+        with contextlib.closing(ej.make_env(f"{simulator}/{task}", ["reset_noise_scale=0"])[0].open(rows)) as batch:
+            batch.reset(rows)
+            actions = np.random.default_rng(0).uniform(-0.4, 0.4, (10, 1, symmetry.action.dim))
+            episodes.append([np.append(*batch.step(rows, own)[:2]) for own in actions])
+    np.testing.assert_allclose(*episodes, atol=0.06, rtol=0.02)

@@ -34,7 +34,7 @@ def shipped(robot: str) -> dict[str, Any]:
     """The content of one of our own files, with its model's table, which spares loading MuJoCo."""
     folder = resources.files(__package__) / "shipped"
     own, models = (tomllib.loads((folder / f"{name}.toml").read_text("utf-8")) for name in (robot, "models"))
-    return {"blocks": own["blocks"], "model": models[robot]}
+    return {"blocks": own["blocks"], "model": own.get("model") or models[robot]}
 
 
 def require_known_keys(content: Mapping[str, Any]) -> None:
@@ -103,5 +103,5 @@ def _require_size(key: str, parts: list[tuple[str, Mirror]], size: int) -> None:
         raise InputError(
             f"{f'The observation {key!r}' if key else 'The observation'} has {size} features, but its blocks add up "
             f"to {total}: {', '.join(f'{name} {mirror.size}' for name, mirror in parts)}. List one block for each "
-            "part of the observation, in order."
+            "part of the observation, in order. If only some joints are observed, name them in joints = […]."
         )
