@@ -14,6 +14,7 @@ import numpy as np
 from common import finish, header, row, summary_of
 from gaits import sampling, tracking_errors
 from matplotlib.figure import Figure
+from PIL import Image, ImageSequence
 
 import equijax as ej
 from equijax.analysis.comparison import read_curve
@@ -45,6 +46,12 @@ def draw_median_seed(folder: Path, gif: Path) -> None:
     if not gif.exists():
         flags = ["--seed", str(seed), "--episodes", "1", "--gif", gif]
         subprocess.run([sys.executable, "-m", "equijax", "eval", folder, *flags], check=True, stdout=2)
+    with Image.open(gif) as whole:  # three seconds, small enough for the manual
+        frames = [frame.convert("RGB").resize((160, 160)).quantize(32) for frame in ImageSequence.Iterator(whole)]
+        frames, duration = frames[-90:][:60], whole.info["duration"]
+    frames[0].save(
+        gif.with_stem(f"gait-{gif.stem}"), save_all=True, append_images=frames[1:], duration=duration, loop=0
+    )
 
 
 def go1_tracking(out: Path) -> None:
@@ -67,7 +74,7 @@ def main(tasks: list[str], out: Path) -> None:
             network, finals = read_toml(folders[arm] / "config.toml")["network"], np.sort(curve.returns[:, -1])
             reached = steps_to(np.median(curves["plain"].returns[:, -1]), curve.steps, curve.returns).value
             returns = f"{np.median(finals):,.4g}", "; ".join(f"{own:,.4g}" for own in finals)
-            row(task, network, f"{curve.steps[-1]:,}", *returns, f"{reached:,.0f}")
+            row(task, network, f"{curve.steps[-1]:,.0f}", *returns, f"{reached:,.0f}".replace("inf", "never"))
             draw_quartiles(axes, curve.steps / 1000, curve.returns, number).set_label(network)
         axes.set(title=f"{task}, {len(finals)} seed(s)", xlabel="Thousands of steps", xlim=(0, None))
         axes.legend(frameon=False)

@@ -93,7 +93,7 @@ def of_actuators(rest: RestPose, matching: Matching) -> Counterparts:
     signs = signs[:, None] * np.where(gears[:, None] * gears < 0, -1, 1)
     # On a site, or on a ball or free joint, a gear is a force and a torque, which must turn into each other.
     bodies, wrenches = _wrenches(rest)
-    turns, has_direction = matching.turns[bodies], wrenches.any(axis=(1, 2))
+    turns, has_direction = matching.turns[bodies], np.abs(wrenches).sum(axis=(1, 2)) > 0
     handedness = np.column_stack([np.ones(len(turns)), np.linalg.det(turns)])
     cosines = np.einsum("aki,ak,aij,bkj->ab", wrenches, handedness, turns, wrenches)
     alike &= ~has_direction[:, None] | (np.abs(cosines) > _LEAST_COSINE)
