@@ -100,7 +100,7 @@ def test_a_run_that_is_killed_in_its_check_is_checked_when_it_resumes(puck, tmp_
 
     puck.NOISE = 0.1
     with monkeypatch.context() as patch:
-        patch.setattr("equijax.symmetry.checker.check.check_symmetry", interrupt)
+        patch.setattr("equijax.symmetry.check.check_symmetry", interrupt)
         assert equijax("train", *TINY, *PUCK, "--out", "run").returncode == 130
     assert equijax("train", "--resume", "run").returncode == 3 and not (tmp_path / "run/checkpoint").exists()
 
@@ -126,7 +126,7 @@ def test_which_runs_are_checked_and_on_which_group(tmp_path, monkeypatch, no_tra
     def check(env, params, symmetry, **_):
         raise ej.RunError(f"checked {symmetry.group.order} elements")
 
-    monkeypatch.setattr("equijax.symmetry.checker.check.check_symmetry", check)
+    monkeypatch.setattr("equijax.symmetry.check.check_symmetry", check)
     done = equijax("train", *TINY, *flags, "--out", tmp_path)
     assert verdict in done.stderr if done.returncode == 1 else verdict_in(tmp_path) == verdict
 

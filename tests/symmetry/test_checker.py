@@ -43,7 +43,7 @@ def test_every_shipped_symmetry_passes_and_its_corruptions_fail(name):
 
 
 def test_a_failure_names_the_feature_and_suggests_the_right_signs():
-    report = checker_of("Pendulum-v1").check(one_generator(np.diag([1, 1, -1]), [[-1]]))
+    report = ej.check_symmetry(*gymnax.make("Pendulum-v1"), one_generator(np.diag([1, 1, -1]), [[-1]]))
     (finding,) = report.findings
     assert not report and "feature 1" in finding.disagreeing and "reward" not in finding.disagreeing
     assert finding.suggestion == {"obs_signs": [1, -1, -1], "action_signs": [-1]}
@@ -51,7 +51,7 @@ def test_a_failure_names_the_feature_and_suggests_the_right_signs():
 
 
 def test_a_forgotten_action_map_is_suggested():
-    (finding,) = checker_of("CartPole-v1").check(one_generator(-np.eye(4), np.eye(2))).findings
+    (finding,) = ej.check_symmetry(*gymnax.make("CartPole-v1"), one_generator(-np.eye(4), np.eye(2))).findings
     assert finding.suggestion == {"obs_signs": [-1] * 4, "action_permutation": [1, 0]}
 
 
