@@ -105,7 +105,7 @@ KNOWN = {
 
 _ROBOTS = {
     "Go1": Known("C2", [], blocks="go1", caveat="its inertial sensor and its masses lie slightly off the middle"),
-    "G1": Known("C2", [], blocks="g1", caveat="its masses are slightly lopsided"),
+    "G1": Known("C2", [], blocks="g1", caveat="its masses are slightly lopsided, and its hips' limits are unlike"),
 }
 _OF_GYMNASIUM = {
     "Ant-v5": Known("C2", [], blocks="ant"),

@@ -16,6 +16,8 @@ from equijax.symmetry.robots.state import quaternion_of
 
 _ROUNDING = 1e-8
 _HALVINGS = 1000
+_ROOM = 0.5
+"""In radians. Playground's G1 has the left hip's limits on its right hip too, and its actions stay within this."""
 _NAMES = {
     "body_ipos": "centre of mass",
     "body_pos": "position",
@@ -41,11 +43,13 @@ class Difference(NamedTuple):
     """Whether it only marks a place, as a site does, and may have no effect."""
     is_shape: bool = False
     """Whether it concerns a geom or an inertia."""
+    is_distant: bool = False
+    """Whether it is a joint's or a servo's limit that leaves room for a gait on both sides."""
 
     @property
     def is_obstacle(self) -> bool:
         """Whether it rules a map out where no step can be taken. Real robots carry lopsided covers and cables."""
-        return not (self.is_slight or self.is_shape)
+        return not (self.is_slight or self.is_shape or self.is_distant)
 
 
 def differences(rest: RestPose, matching: Matching) -> list[Difference]:
@@ -147,7 +151,10 @@ def _differences_in(model: mujoco.MjModel, parameter: Parameter) -> Iterator[Dif
                 amount += f", whose image is {_text(wanted[shown])}"
         size = round(float(sizes[part]), 12)
         is_shape = kind == "geom" or field == "body_inertia"
-        yield Difference(f"{subject}: {amount}", size, size <= parameter.slight, parameter.is_marker, is_shape)
+        is_angle = field == "jnt_range" or (field == "actuator_ctrlrange" and model.actuator_biasprm[part, 1] != 0)
+        is_distant = bool(is_angle and (np.array([own, wanted]) * [-1, 1] >= _ROOM).all())
+        is_slight = size <= parameter.slight
+        yield Difference(f"{subject}: {amount}", size, is_slight, parameter.is_marker, is_shape, is_distant)
 
 
 def _text(numbers: np.ndarray) -> str:
