@@ -21,7 +21,7 @@ COMMANDS = {
     "export": "Write a saved policy to a safetensors file.",
     "discover": "Find the symmetry of an environment or a robot's model.",
     "check": "Check a symmetry against the real environment.",
-    "envs": "List the environments, their groups and their tuned presets.",
+    "envs": "List the environments, their groups and their presets.",
 }
 
 

@@ -172,7 +172,7 @@ def preset(env: str, network: str, flat_symmetry: bool = False) -> dict[str, Any
 
 
 def tuned_networks(env: str) -> list[str]:
-    """The networks that have a tuned preset for this environment."""
+    """The networks that have a preset for this environment."""
     return [name for name in _preset_tables(env) if name not in SETTINGS]
 
 
