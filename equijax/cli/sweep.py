@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from equijax.cli.common import DONE, JobFlags, resumable
 from equijax.cli.startup import start_jax
-from equijax.experiments.config import AUTO
+from equijax.experiments.config import names_a_file
 from equijax.experiments.grid import Grid, Score, candidates, read_grid, resumed_grid
 from equijax.runs.sweep_folder import SweepFolder
 from equijax.support.files import expand_home
@@ -44,9 +44,5 @@ def grid_of(flags: Flags) -> Grid:
     if "env_params" in flags.settings and "env_params" in from_file:  # they add to the file's, as in train
         grid["env_params"] = [[*first, *last] for first in from_file["env_params"] for last in grid["env_params"]]
     if "symmetry" in grid:  # the winner's config file names it too, from another folder
-        grid["symmetry"] = [str(expand_home(x).resolve()) if _is_path(x) else x for x in grid["symmetry"]]
+        grid["symmetry"] = [str(expand_home(x).resolve()) if names_a_file(x) else x for x in grid["symmetry"]]
     return grid
-
-
-def _is_path(symmetry: object) -> bool:
-    return isinstance(symmetry, str) and symmetry not in ("", AUTO)

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal, Self, get_args, get_type_hints
+from typing import Any, Literal, Self, TypeGuard, get_args, get_type_hints
 
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import EVAL_SHARE, EVALUATION_SETTINGS, PPOConfig
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
-from equijax.symmetry.blocks.block_file import read_standalone
 
 Augment = Literal["off", Copies]
 
@@ -47,6 +46,8 @@ class SymmetryFile(str):
 
     @cached_property
     def tables(self) -> dict[str, Any]:
+        from equijax.symmetry.blocks.block_file import read_standalone  # late, because it imports the algebra
+
         return read_standalone(expand_home(self))
 
     @property
@@ -54,6 +55,11 @@ class SymmetryFile(str):
         """Whether it has blocks, or generators of which none says how pixels move."""
         generators = self.tables.get("generator")
         return "blocks" in self.tables or (isinstance(generators, list) and not any(map(_moves_pixels, generators)))
+
+
+def names_a_file(symmetry: object) -> TypeGuard[str]:
+    """Whether a value of the setting `symmetry` is a path, and so neither empty nor `AUTO`."""
+    return isinstance(symmetry, str) and symmetry not in ("", AUTO)
 
 
 def _moves_pixels(table: object) -> bool:
@@ -137,7 +143,7 @@ def resolve(**settings: Any) -> TrainConfig:
     env = settings.get("env", TrainConfig.env)
     network = settings.get("network", _preset_tables(str(env)).get("network", TrainConfig.network))
     is_flat = False
-    if isinstance(path := settings.get("symmetry"), str) and path not in ("", AUTO):
+    if names_a_file(path := settings.get("symmetry")):
         settings["symmetry"] = SymmetryFile.at(path)
         is_flat = settings["symmetry"].is_flat
     tuned = preset(str(env), str(network), is_flat)
@@ -239,4 +245,4 @@ def _plain(value: Any) -> Any:
 
 def _beside(file: Path, name: object) -> object:
     """A path in a config file starts from that file's folder."""
-    return str(file.parent / expand_home(name)) if isinstance(name, str) and name not in ("", AUTO) else name
+    return str(file.parent / expand_home(name)) if names_a_file(name) else name

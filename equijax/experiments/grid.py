@@ -14,6 +14,7 @@ from equijax.experiments.config import (
     SymmetryFile,
     TrainConfig,
     fixed_by_algorithm,
+    names_a_file,
     read_settings,
     resolve,
 )
@@ -78,9 +79,7 @@ def candidates(grid: Grid) -> list[Candidate]:
         )
     count = require_integer("The number of combinations", math.prod(map(len, grid.values())), most=MAX_CANDIDATES)
     if "symmetry" in grid:  # so that all combinations share one reading of each file
-        grid = grid | {
-            "symmetry": [SymmetryFile.at(x) if isinstance(x, str) and x != AUTO else x for x in grid["symmetry"]]
-        }
+        grid = grid | {"symmetry": [SymmetryFile.at(x) if names_a_file(x) else x for x in grid["symmetry"]]}
     settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     if "ppo" in grid.get("algorithm", ()):  # beside PPO, the values that another algorithm fixes are for PPO alone
         fixed = (own | fixed_by_algorithm(own) for own in settings)

@@ -23,7 +23,7 @@ def table_of(symmetry: Symmetry, element: int) -> dict[str, Any]:
         if key != ACTION_MASK:
             plane = {"obs_plane": rep.plane.matrices[element].astype(int).tolist()} if isinstance(rep, ImageRep) else {}
             own = plane | _entries_of("obs", channels_of(rep), element)
-            table = (table | {key: own} if own else table) if key else own | table
+            table = with_entries(table, key, own)
     return table
 
 
@@ -35,6 +35,18 @@ def entries_for(side: str, permutation: np.ndarray, signs: np.ndarray) -> dict[s
     if (signs < 0).any():
         entries[f"{side}_signs"] = signs.astype(int).tolist()
     return entries
+
+
+def entries_of_matrix(side: str, matrix: np.ndarray) -> dict[str, Any]:
+    """Those keys for a signed permutation matrix."""
+    return entries_for(side, np.abs(matrix).argmax(axis=1), matrix.sum(axis=1))
+
+
+def with_entries(table: dict[str, Any], key: str, entries: dict[str, Any]) -> dict[str, Any]:
+    """Add what a generator does to one key of the observation. One array has the key "", and no table of its own."""
+    if not key:
+        return entries | table
+    return table | {key: entries} if entries else table
 
 
 def file_text(tables: Iterable[dict[str, Any]], comments: Iterable[str] = ()) -> str:

@@ -10,7 +10,7 @@ from equijax.spaces import ActionSpace, Discrete, MultiDiscrete
 from equijax.symmetry.checker.comparison import Comparison, Pairs
 from equijax.symmetry.checker.flat_symmetry import Generator
 from equijax.symmetry.checker.solver import StateSolver
-from equijax.symmetry.file_writing import entries_for
+from equijax.symmetry.file_writing import entries_of_matrix
 
 _MAX_FEATURES = 32
 _MAX_CANDIDATES = 1024
@@ -53,8 +53,7 @@ def screened(generators: list[Generator], solver: StateSolver, comparison: Compa
 
 def generator_table(obs_matrix: np.ndarray, action_matrix: np.ndarray) -> dict[str, list[int]]:
     """Two signed permutations with the keys of a symmetry file. The identity is an empty table."""
-    obs, action = ((np.abs(matrix).argmax(axis=1), matrix.sum(axis=1)) for matrix in (obs_matrix, action_matrix))
-    return entries_for("obs", *obs) | entries_for("action", *action)
+    return entries_of_matrix("obs", obs_matrix) | entries_of_matrix("action", action_matrix)
 
 
 def _variants(generator: Generator, space: ActionSpace) -> Iterator[Generator]:

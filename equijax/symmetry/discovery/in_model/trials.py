@@ -14,7 +14,7 @@ from equijax.symmetry.discovery.found import Table
 from equijax.symmetry.discovery.in_model.body_maps import BodyMap
 from equijax.symmetry.discovery.in_model.paired_steps import PairedSteps
 from equijax.symmetry.discovery.in_model.signed_maps import adds_to
-from equijax.symmetry.file_writing import entries_for
+from equijax.symmetry.file_writing import entries_of_matrix, with_entries
 from equijax.symmetry.physics.judging import PhysicsChecker
 from equijax.symmetry.symmetry_file import symmetry_from_tables
 
@@ -88,16 +88,12 @@ class Trials:
         self.checked.append(Trial(name, table, matrix, finding, self._names(on_obs.silent)))
 
     def _table(self, on_obs: np.ndarray, on_actions: np.ndarray) -> Table:
-        def entries(side: str, matrix: np.ndarray) -> Table:
-            return entries_for(side, np.abs(matrix).argmax(axis=1), matrix.sum(axis=1))
-
-        table, start = entries("action", on_actions), 0
+        table, start = entries_of_matrix("action", on_actions), 0
         for key, size in self._spec.features().items():
             block, start = on_obs[start : start + size, start : start + size], start + size
             if not block.any(axis=1).all():
                 raise InputError(f"it takes features of {key!r} to another key. Put both sides under one key")
-            own = entries("obs", block)
-            table = table | ({key: own} if own else {}) if key else own | table
+            table = with_entries(table, key, entries_of_matrix("obs", block))
         return table
 
     def _names(self, features: np.ndarray) -> list[str]:

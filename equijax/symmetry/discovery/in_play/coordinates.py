@@ -8,7 +8,7 @@ import numpy as np
 from equijax.envs.observations import ObservationSpec
 from equijax.spaces import ACTION_MASK, ActionSpace, by_key
 from equijax.symmetry.discovery.found import Table
-from equijax.symmetry.file_writing import entries_for
+from equijax.symmetry.file_writing import entries_for, with_entries
 
 PLANE = slice(0, 2)
 """The coordinates that stand for the rows and the columns of all images."""
@@ -89,5 +89,5 @@ class Coordinates:
         plane = (candidate.signs[PLANE, None] * np.eye(2, dtype=int)[candidate.sources[PLANE]]).tolist()
         for key, place in self._places.items():
             own = ({"obs_plane": plane} if key in self.images else {}) | entries("obs", place)
-            table = table | ({key: own} if own else {}) if key else own | table
+            table = with_entries(table, key, own)
         return table
