@@ -17,12 +17,14 @@ from .algebra.representations import regular as regular
 from .algebra.representations import trivial as trivial
 from .algebra.symmetrizer import symmetrize as symmetrize
 from .algebra.symmetry import Symmetry as Symmetry
+from .analysis.comparison import plot_runs as plot_runs
 from .envs.environment import Environment as Environment
 from .envs.environment import Outcome as Outcome
 from .envs.predator_prey import PredatorPrey as PredatorPrey
 from .envs.registry import make_env as make_env
 from .errors import InputError as InputError
 from .errors import RunError as RunError
+from .experiments.evaluation import evaluate as evaluate
 from .experiments.training import resume as resume
 from .experiments.training import train as train
 from .export.files import export_weights as export_weights
@@ -40,6 +42,7 @@ from .ppo.policy import Policy as Policy
 from .ppo.training import make_ppo as make_ppo
 from .runner.loop import run_seeds as run_seeds
 from .runs.loading import load_policy as load_policy
+from .runs.tables import load_metrics as load_metrics
 from .symmetry.blocks.declaring import symmetry_from_blocks as symmetry_from_blocks
 from .symmetry.blocks.pasting import symmetry_as_code as symmetry_as_code
 from .symmetry.check import check_symmetry as check_symmetry

@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         value, low, high = ("never" if x == np.inf else "?" if np.isnan(x) else format(x, spec) for x in self)
-        return f"{value} ({low} to {high})"
+        return value if np.isnan(self.low) else f"{value} ({low} to {high})"
 
 
 def interquartile_mean(scores: np.ndarray) -> Estimate:
@@ -26,6 +26,11 @@ def interquartile_mean(scores: np.ndarray) -> Estimate:
     from scipy import stats  # late, because training needs only percentiles and this import is slow
 
     return _bootstrapped(scores, lambda x, axis: stats.trim_mean(x, 0.25, axis))
+
+
+def mean_of(scores: np.ndarray) -> Estimate:
+    """The mean. A lone score has no interval."""
+    return _bootstrapped(scores, np.mean)
 
 
 def steps_to(threshold: float, steps: np.ndarray, returns: np.ndarray) -> Estimate:

@@ -10,14 +10,16 @@ from equijax.cli.startup import start_jax
 
 @dataclass(frozen=True)
 class Flags(CommonFlags):
-    """Write one seed's policy as ordinary kernels and biases, which NumPy can run without equijax."""
+    """Write one seed's policy as an ONNX graph, or as ordinary kernels and biases that NumPy can run."""
 
     run: Path = field(metadata=POSITIONAL)
     """The run folder."""
     out: Path
-    """A new file whose name ends in .safetensors."""
+    """A new file whose name ends in .onnx or .safetensors."""
     seed: int | None = None
     """The seed whose policy to write; by default the run's first."""
+    best: bool = False
+    """Write that seed's best evaluated policy, not its last."""
 
 
 def run(flags: Flags) -> int:
@@ -25,6 +27,6 @@ def run(flags: Flags) -> int:
     from equijax.export.files import export_path, export_weights
     from equijax.runs.loading import load_policy
 
-    export_weights(export_path(flags.out), load_policy(flags.run, flags.seed))
+    export_weights(export_path(flags.out), load_policy(flags.run, flags.seed, "best" if flags.best else "last"))
     print(f"Wrote {flags.out}")
     return DONE

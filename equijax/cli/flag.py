@@ -33,6 +33,7 @@ class Flag:
     default: Any
     help: str
     is_positional: bool = False
+    repeats_names: bool = False
 
     @property
     def spelling(self) -> str:
@@ -63,7 +64,8 @@ class Flag:
     def value(self, uses: Uses) -> Any:
         """The one value. The uses of --env-params add up, and any other flag may be repeated only word for word."""
         if self.name == "env_params":
-            return tuple(_each_param_once([word for use in uses for word in use]))
+            words = [word for use in uses for word in use]
+            return tuple(words if self.repeats_names else _each_param_once(words))
         if other := [use for use in uses if use != uses[0]]:
             first, second = (" ".join([self.spelling, *use]) for use in (uses[0], other[0]))
             raise InputError(f"One flag is given twice: {first}, and {second}. Remove one.")

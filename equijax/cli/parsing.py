@@ -18,10 +18,14 @@ from typing import Any, ClassVar, TypeVar, get_type_hints
 
 from equijax.cli.flag import Flag
 from equijax.errors import InputError
-from equijax.experiments.config import TrainConfig, resolve
+from equijax.experiments.config import TrainConfig
 
+_CHOSEN_BY_RUN = ("eval_every", "early_evaluations")
+"""Their help says what a run takes in place of the field's default."""
 POSITIONAL = {"positional": True}
 """The metadata of a field that is given without a flag."""
+SEVERAL_VALUES = {"several values": True}
+"""The metadata of an `env_params` in which a name may come more than once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +44,7 @@ Flags = TypeVar("Flags", bound=CommonFlags)
 def parse(command: str, kind: type[Flags], arguments: Sequence[str]) -> Flags:
     """Parse the words after the command's name. `--help` prints and exits."""
     own = {flag.name: flag for flag in _flags_of(kind)}
-    settings = _flags_of(TrainConfig, resolve()) if own.pop("settings", None) else []
+    settings = _flags_of(TrainConfig) if own.pop("settings", None) else []
     positional = " ".join(name.upper() for name, flag in own.items() if flag.is_positional)
     usage = f"%(prog)s {positional} [FLAGS]".replace("  ", " ")
     parser = argparse.ArgumentParser(f"equijax {command}", usage, kind.__doc__, allow_abbrev=False)
@@ -64,16 +68,17 @@ def parse(command: str, kind: type[Flags], arguments: Sequence[str]) -> Flags:
     return kind(**values)
 
 
-def _flags_of(kind: Any, defaults: object = None) -> list[Flag]:
-    """A flag for each field of a dataclass. The help shows the values in `defaults`, or else the fields' own."""
+def _flags_of(kind: Any) -> list[Flag]:
+    """A flag for each field of a dataclass."""
     hints, helps = get_type_hints(kind), _texts_below_fields(kind)
     return [
         Flag(
             field.name,
             hints[field.name],
-            getattr(defaults, field.name, field.default),
+            None if field.name in _CHOSEN_BY_RUN else field.default,
             helps.get(field.name, ""),
             is_positional=field.metadata == POSITIONAL,
+            repeats_names=field.metadata == SEVERAL_VALUES,
         )
         for field in dataclasses.fields(kind)
     ]

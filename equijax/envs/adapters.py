@@ -25,6 +25,8 @@ def as_environment(env: Any, params: Any) -> Any:
         return env
     make = env if isinstance(env, type) or (callable(env) and not hasattr(env, "step")) else None
     env = make() if make else env
+    if make and (isinstance(env, tuple) or is_environment(env)):  # as `module:factory` may return
+        return as_environment(*env) if isinstance(env, tuple) else env
     if simulator_of(env):
         return adapter_for(env, params, make)
     return GymnaxEnvironment(env, env.default_params if params is None else params)

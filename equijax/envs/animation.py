@@ -67,6 +67,23 @@ def _from_images(obs: np.ndarray) -> bytes | None:
     return _gif(images, 0.4 if len(obs) < 30 else 0.1)
 
 
+def frame_of(drawing: Any) -> Any:
+    """What an environment's `render` gave, as bytes for each pixel: an image, a figure, or `(figure, axes)`."""
+    drawing = drawing[0] if isinstance(drawing, tuple) else drawing
+    if hasattr(drawing, "savefig"):
+        from matplotlib import pyplot
+
+        drawing.savefig(content := io.BytesIO(), format="png")
+        pyplot.close(drawing)
+        drawing = Image.open(content).convert("RGB")
+    if drawing is None:
+        return None
+    image = np.asarray(drawing)
+    if image.dtype.kind not in "biuf" or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (3, 4))):
+        raise ValueError(f"render must return an image (height, width, 3) or a figure, got shape {image.shape}")
+    return np.clip(image if image.dtype.kind in "iu" else 255.0 * image, 0, 255).astype(np.uint8)
+
+
 def gif_of_frames(frames: Iterable[np.ndarray], seconds_each: float) -> bytes:
     """From (height, width, 3) bytes for each frame. Large ones are scaled down."""
     images = [Image.fromarray(np.ascontiguousarray(frame)) for frame in frames]

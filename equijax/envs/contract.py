@@ -50,11 +50,13 @@ def _traced_step(env: Environment, action: jax.Array) -> Any:
     first, (*following, outcome) = jax.eval_shape(reset_and_step)
     if not isinstance(outcome, Outcome) or len(following) != 2:
         raise InputError("Its step must return (obs, state, ej.Outcome(reward, terminated, truncated, final_obs)).")
-    found = {name: (x.shape, x.dtype.name) for name, x in outcome._asdict().items() if name != "final_obs"}
+    found = {name: (x.shape, x.dtype.name) for name, x in zip(outcome._fields, outcome[:3], strict=False)}
     if found != {"reward": ((3,), "float32"), "terminated": ((3,), "bool"), "truncated": ((3,), "bool")}:
         raise InputError(
             f"For 3 environments, a step must give 3 float32 rewards and 3 of each flag, but gave {found}."
         )
+    if wrong := [name for name, x in (outcome.info or {}).items() if getattr(x, "shape", None) != (3,)]:
+        raise InputError(f"Its info {wrong[0]!r} must hold one number for each environment.")
     before, after = types_and_shapes((*first, first[0])), types_and_shapes((*following, outcome.final_obs))
     if before != after or any(leaf.shape[:1] != (3,) for leaf in jax.tree.leaves(first)):
         raise InputError(

@@ -1,5 +1,6 @@
 """What training, evaluation and the checker need of a simulator."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -13,6 +14,7 @@ class Outcome(NamedTuple):
         terminated: (envs,), bool. The episode has really ended, so nothing more will be earned.
         truncated: (envs,), bool. The episode was cut off, as by a time limit, so its value is bootstrapped.
         final_obs: The observation that the step led to, before any reset.
+        info: Optionally a dict of (envs,) numbers, such as reward terms. Training logs the mean of each.
 
     Example:
         >>> import numpy as np
@@ -24,6 +26,7 @@ class Outcome(NamedTuple):
     terminated: Any
     truncated: Any
     final_obs: Any
+    info: Mapping[str, Any] | None = None
 
     @property
     def done(self) -> Any:
@@ -92,6 +95,10 @@ class Environment(Protocol):
         """The observation of one state, with no batch axis. It lets the checker judge states that were not visited."""
         reason = "the environment has no observe method"  # alone, the next line would make the method abstract
         raise NotImplementedError(reason)
+
+    def render(self, state: Any) -> Any:
+        """One state, with no batch axis, as an image (height, width, 3) or a Matplotlib figure. None draws nothing."""
+        return None
 
 
 def is_environment(env: object) -> bool:

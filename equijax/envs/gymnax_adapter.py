@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from equijax.actions import ActionMap
 from equijax.envs.environment import Environment, Outcome
+from equijax.envs.info import numbers_in
 from equijax.envs.time_limits import may_terminate_at_limit, observation_without_reset, really_terminated, without_limit
 from equijax.errors import InputError
 from equijax.spaces import describe_space, index_classes
@@ -70,6 +71,15 @@ class GymnaxEnvironment(Environment):
             return self.env.observe(jax.random.key(0), state, None, self.params)
         # gymnax's `observe` would pass a key to an older `get_obs` that takes none.
         return self.env.get_obs(state, *[self.params][: len(accepted) - 1])
+
+    def render(self, state: Any) -> Any:
+        """By the user's `render(state, params)`. gymnax's own environments are left to its visualiser."""
+        render = getattr(self.env, "render", None)
+        if render is None or render.__module__.startswith("gymnax."):
+            return None
+        while hasattr(state, "env_state") and render.__self__ is not self.env:  # a wrapper has forwarded it
+            state = state.env_state
+        return render(state, self.params)
 
     @cached_property
     def _first(self) -> tuple[Any, Any]:
@@ -143,12 +153,13 @@ class GymnaxEnvironment(Environment):
             if self._wraps_final_observation:
                 final_obs = jax.tree.map(partial(jnp.where, ended), info["final_observation"], obs)
         else:
-            final_obs, state, reward, terminated, _ = self.env.step_env(key, state, action, params)
+            final_obs, state, reward, terminated, info = self.env.step_env(key, state, action, params)
             truncated = self.env.is_truncated(state, params)
             done = jnp.logical_or(terminated, truncated).reshape(())
             obs, state = jax.tree.map(lambda a, b: jnp.where(done, a, b), fresh, (final_obs, state))
         terminated, truncated = (jnp.asarray(flag, bool).reshape(()) for flag in (terminated, truncated))
-        return obs, state, Outcome(jnp.asarray(reward, jnp.float32).reshape(()), terminated, truncated, final_obs)
+        reward = jnp.asarray(reward, jnp.float32).reshape(())
+        return obs, state, Outcome(reward, terminated, truncated, final_obs, numbers_in(info))
 
     def trace_own_step(self, action: jax.Array) -> Any:
         """The next state's shapes, by gymnax's own `step`, which is refused if it does not follow gymnax 1.1."""

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from equijax.envs.environment import Environment, Outcome
+from equijax.envs.info import numbers_in
 from equijax.errors import InputError, require_integer
 from equijax.spaces import Box
 from equijax.support.jaxprs import live_state
@@ -47,6 +48,7 @@ class _Stepped(NamedTuple):
     arrays: Arrays
     reward: jax.Array
     terminated: jax.Array
+    metrics: Arrays
 
 
 class PlaygroundEnvironment(Environment):
@@ -80,9 +82,9 @@ class PlaygroundEnvironment(Environment):
         return obs, PlaygroundState(arrays, time, model, keys, zeros, (obs, arrays), zeros.astype(bool))
 
     def step(self, state: PlaygroundState, actions: jax.Array, keys: Any) -> tuple[Any, PlaygroundState, Outcome]:
-        obs, arrays, reward, terminated = jax.vmap(self._advance)(state.model, state.arrays, actions)
+        obs, arrays, reward, terminated, metrics = jax.vmap(self._advance)(state.model, state.arrays, actions)
         time = state.time + self._action_repeat
-        outcome = Outcome(reward, terminated, time >= self.max_steps, obs)
+        outcome = Outcome(reward, terminated, time >= self.max_steps, obs, metrics)
         done = outcome.done
         if self._restarts:
             # A loop, because under vmap a conditional would run every time. It runs once one environment ends its
@@ -125,14 +127,15 @@ class PlaygroundEnvironment(Environment):
         def once(arrays: Arrays, earned: jax.Array) -> _Stepped:
             state = self._step_whole(model, self._playground_state(arrays), action)
             reward, terminated = state.reward.reshape(()), state.done.reshape(()) != 0
-            return _Stepped(state.obs, self._live_arrays(state), earned + reward, terminated)
+            return _Stepped(state.obs, self._live_arrays(state), earned + reward, terminated, numbers_in(state.metrics))
 
         def again(_: int, last: _Stepped) -> _Stepped:
             return where_rows(last.terminated, last, once(last.arrays, last.reward))
 
         if self._action_repeat == 1:
             return once(arrays, jnp.float32(0))
-        start = _Stepped(jax.tree.map(jnp.zeros_like, self._like.obs), arrays, jnp.float32(0), jnp.bool(False))
+        obs, metrics = jax.tree.map(jnp.zeros_like, (self._like.obs, numbers_in(self._like.metrics)))
+        start = _Stepped(obs, arrays, jnp.float32(0), jnp.bool(False), metrics)
         return jax.lax.fori_loop(0, self._action_repeat, again, start)
 
     def _live_arrays(self, state: Any) -> Arrays:
@@ -154,7 +157,7 @@ class PlaygroundEnvironment(Environment):
 
         def step(state: Any, model: Arrays, action: jax.Array) -> Any:
             following = self._step_whole(model, state, action)
-            return following, following.obs, following.reward, following.done
+            return following, following.obs, following.reward, following.done, following.metrics
 
         action, shapes = jax.ShapeDtypeStruct(self.action_space.shape, jnp.float32), by_path(self._like)
         live = live_state(

@@ -16,11 +16,12 @@ import numpy as np
 from equijax.envs.adapters import adapter_for, as_environment, simulator_of
 from equijax.envs.contract import require_usable
 from equijax.envs.environment import is_environment
+from equijax.envs.gymnax_adapter import GymnaxEnvironment
 from equijax.envs.host.gymnasium_batch import call_factory
 from equijax.envs.simulators import SIMULATORS, arguments_in, defaults_of, named_parameters
 from equijax.errors import InputError, require_choice
 from equijax.support.extras import remedy_for
-from equijax.support.user_code import describe_exception, import_function
+from equijax.support.user_code import Given, describe_exception, import_function
 
 
 def environment_ids() -> list[str]:
@@ -50,7 +51,9 @@ def make_env(name: str, overrides: Iterable[str] = ()) -> tuple[Any, Any]:
         5.0
     """
     simulator, _, task = name.partition("/")
-    if ":" in name:
+    if isinstance(name, Given):
+        env, params = _from_object(name, list(overrides))
+    elif ":" in name:
         env, params = _from_factory(name, list(overrides))
     elif task and simulator in SIMULATORS:
         with _making(name):
@@ -81,6 +84,18 @@ def _making(name: str) -> Iterator[None]:
         raise InputError(f"Cannot use {name}. {error}") from error.__cause__
     except Exception as error:
         raise InputError(f"Making {name} failed with {describe_exception(error)}.{remedy_for(error)}") from error
+
+
+def _from_object(name: Given, overrides: list[str]) -> tuple[Any, Any]:
+    with _making(name):
+        env = as_environment(*name.value)
+    if isinstance(env, GymnaxEnvironment):
+        return env.env, _gymnax_params(name, env.env, env.params, overrides)
+    if overrides:
+        raise InputError(
+            f"This environment is already built, so env_params cannot change it. Build it with {overrides[0]}."
+        )
+    return env, None
 
 
 def _from_factory(name: str, overrides: list[str]) -> tuple[Any, Any]:

@@ -1,9 +1,10 @@
 """Training a batch of seeds with a progress bar, checkpoints and signals, from its newest checkpoint if it has one."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from rich.console import Console
@@ -14,12 +15,11 @@ from equijax.experiments.setup import Experiment
 from equijax.policies.wide_boxes import wide_box_notice
 from equijax.ppo.evaluation import CUT_NOTICE
 from equijax.runner import hosts
-from equijax.runner.loop import Observer, Run, compile_programs
+from equijax.runner.loop import Callback, Observer, Run, compile_programs
 from equijax.runner.result import Result
 from equijax.runner.signals import stop_requests
 from equijax.runner.trainer import HostTrainer
 from equijax.runs import checkpoints
-from equijax.runs.tables import RunTables
 from equijax.support.cores import usable_cores
 
 _NO_TIME_LIMIT = (
@@ -28,21 +28,38 @@ _NO_TIME_LIMIT = (
 )
 
 
+class Log(Protocol):
+    """A file of a run's evaluations, as `RunTables` and `EventFiles` write."""
+
+    def rewrite(self, result: Result | None) -> None: ...
+
+    def append(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None: ...
+
+
+class RunRecords(NamedTuple):
+    """Where a run's evaluations go."""
+
+    logs: Sequence[Log]
+    callback: Callback | None
+
+
 def train_with_checkpoints(
     experiment: Experiment,
     seeds: np.ndarray,
     rates: Mapping[str, np.ndarray],
     folder: Path,
     console: Console,
-    tables: RunTables | None = None,
+    records: RunRecords | None = None,
 ) -> Result:
-    """Train to the end, with checkpoints in `folder`. The last one stays there."""
+    """Train to the end, with checkpoints in `folder`. The last one stays there. A sweep's batch has no `records`."""
     config = experiment.config
     with hosts.together():
         start = checkpoints.restore_newest(folder, experiment.ppo, seeds)
     hosts.require_agreement(start and start.updates, f"checkpoint in {folder}")
-    if start and len(start.steps) == len(experiment.ppo.config.eval_updates):
+    if start and config.updates * config.batch_size in start.steps:
         return start
+    with hosts.together():
+        inherit = experiment.inheritance(seeds) if start is None else None
 
     sharding = experiment.sharding(len(seeds))
     where = str(sharding)
@@ -60,8 +77,11 @@ def train_with_checkpoints(
         with hosts.together():
             programs = compile_programs(experiment.ppo, sharding, rates)
         progress.reset(bar, total=1, description="training")
-        recorder = ProgressRecorder(folder, tables, progress, bar, latest_signal, config.checkpoint_seconds)
-        return Run(programs, seeds, rates, start).finish(recorder)
+        recorder = ProgressRecorder(
+            folder, records.logs if records else (), progress, bar, latest_signal, config.checkpoint_seconds
+        )
+        run = Run(programs, seeds, rates, start, inherit, keep_best=records is not None)
+        return run.finish(recorder, records.callback if records else None)
 
 
 def _thinning_notice(experiment: Experiment) -> str | None:
@@ -81,23 +101,23 @@ class ProgressRecorder(Observer):
     """Shows a run's progress on a bar, writes its tables and checkpoints, and passes on the signals to stop it."""
 
     folder: Path
-    tables: RunTables | None
+    logs: Sequence[Log]
     progress: Progress
     bar: TaskID
     latest_signal: Callable[[], int]
     checkpoint_seconds: float
 
     def started(self, start: Result | None) -> None:
-        if self.tables:
-            self.tables.rewrite(start)
+        for log in self.logs:
+            log.rewrite(start)
 
     def advanced(self, fraction: float) -> None:
         self.progress.update(self.bar, completed=fraction)
 
     def evaluated(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None:
         self.progress.update(self.bar, description=f"median return {percentile_text(metrics['eval_return'], 50)}")
-        if self.tables:
-            self.tables.append(step, metrics, seconds)
+        for log in self.logs:
+            log.append(step, metrics, seconds)
 
     def episodes_cut(self) -> None:
         self.progress.console.print(CUT_NOTICE, style="bold red")

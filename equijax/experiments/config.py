@@ -22,8 +22,10 @@ Augment = Literal["off", Copies]
 AUTO = "auto"
 """In place of a symmetry file: discover the symmetry."""
 MAX_SEEDS = 1_000_000
-OPERATIONAL = ("checkpoint_seconds", "chunk_seeds", "devices_per_seed")
+MAX_TENSORBOARD_SEEDS = 10_000
+OPERATIONAL = ("tensorboard", "checkpoint_seconds", "chunk_seeds", "devices_per_seed")
 """The settings that may change when a run is resumed."""
+_EARLY_EVALUATIONS, _REGULAR_EVALUATIONS = 4, 16
 _PRESETS = resources.files(__package__) / "presets"
 
 
@@ -38,9 +40,9 @@ class SymmetryFile(str):
         return path if isinstance(path, cls) else cls(path)
 
     @classmethod
-    def holding(cls, text: str) -> Self:
+    def holding(cls, text: str, name: str = "the discovered symmetry") -> Self:
         """A file that exists only in memory, until a run folder keeps a copy."""
-        file = cls("the discovered symmetry")
+        file = cls(name)
         file.tables = tomllib.loads(text)
         return file
 
@@ -97,6 +99,11 @@ class RunConfig(EnvConfig):
     """How many seeds to train."""
     seed: int = 0
     """The first seed. A seed's key depends on its number alone."""
+    init_from: str = ""
+    """A run folder whose seeds this run starts from, with their normaliser, reward scale and optimiser. Its settings
+    are the defaults."""
+    tensorboard: bool = False
+    """Also write the metrics as TensorBoard's event files, into the run folder."""
     checkpoint_seconds: float = 60.0
     """How often a long run saves, so that it can be resumed."""
     chunk_seeds: int = 0
@@ -110,14 +117,17 @@ class TrainConfig(PPOConfig, NetworkConfig, RunConfig):
     """Every setting of a run. `resolve` fills them in from the environment's preset."""
 
     def __post_init__(self) -> None:
-        for name in ("env", "symmetry", "state_map"):
+        for name in ("env", "symmetry", "state_map", "init_from"):
             if not isinstance(getattr(self, name), str):
                 raise InputError(f"{name} must be text in quotes, got {getattr(self, name)!r}.")
         require_bool("approximate", self.approximate)
+        require_bool("tensorboard", self.tensorboard)
         if not isinstance(self.env_params, tuple) or not all(isinstance(entry, str) for entry in self.env_params):
             raise InputError(f"env_params must be a table, or a list of name=value texts, got {self.env_params!r}.")
         require_choice("augment", self.augment, get_args(Augment))
         require_integer("seeds", self.seeds, most=MAX_SEEDS)
+        if self.tensorboard:
+            require_integer("With a folder of event files for each, seeds", self.seeds, most=MAX_TENSORBOARD_SEEDS)
         require_integer("seed", self.seed, least=0, most=2**31 - self.seeds)
         require_number("checkpoint_seconds", self.checkpoint_seconds, 0)
         require_integer("chunk_seeds", self.chunk_seeds, least=0)
@@ -147,8 +157,12 @@ def resolve(**settings: Any) -> TrainConfig:
         settings["symmetry"] = SymmetryFile.at(path)
         is_flat = settings["symmetry"].is_flat
     tuned = preset(str(env), str(network), is_flat)
+    if isinstance(parent := settings.get("init_from"), str) and parent:
+        settings["init_from"] = str(expand_home(parent).resolve())
     if settings.get("eval_share") is None:  # an evaluation that the user asks for is never thinned
         settings["eval_share"] = EVAL_SHARE if settings.keys().isdisjoint(EVALUATION_SETTINGS) else 1.0
+    if settings.get("env_params") or ":" in str(network):  # either may count the features differently
+        tuned.pop("ignore_obs", None)
     # The preset's convolutions reach only as far as the layers that the user asks for.
     for name, bound in (("kernels", "hidden"), ("strides", "kernels")):
         if name in tuned and isinstance(layers := (tuned | settings).get(bound), list | tuple):
@@ -156,10 +170,18 @@ def resolve(**settings: Any) -> TrainConfig:
     if any(settings.get(name, value) != value for name, value in fixed_by_algorithm(settings).items()):
         raise InputError("a2c takes one gradient step on each rollout. Set epochs and minibatches to 1, or use ppo.")
     merged: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in (tuned | settings).items()}
-    config = TrainConfig(**merged)
+    config = TrainConfig(**_evaluations(settings, merged) | merged)
     if "kernels" in tuned:  # a file cannot say None, and without the key it would mean the preset's
         config = dataclasses.replace(config, kernels=tuple(size for _, size, _ in config.convolutions))
     return config
+
+
+def _evaluations(given: Mapping[str, Any], merged: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's curve starts from the untrained policy, and unless the user spaces the evaluations, shows the rise."""
+    if "eval_every" in given:
+        return {"early_evaluations": 1 if given["eval_every"] else 0}
+    steps = require_integer("steps", merged.get("steps", PPOConfig.steps))
+    return {"early_evaluations": _EARLY_EVALUATIONS, "eval_every": max(1, steps // _REGULAR_EVALUATIONS)}
 
 
 def fixed_by_algorithm(settings: Mapping[str, Any]) -> dict[str, int]:
@@ -203,6 +225,8 @@ def read_settings(path: Path) -> dict[str, Any]:
             value = _whole(value)
         if name == "symmetry":
             value = [_beside(path, entry) for entry in value] if isinstance(value, list) else _beside(path, value)
+        if name == "init_from" and isinstance(value, str) and value:
+            value = str(path.parent / expand_home(value))
         if isinstance(value, dict):
             raise InputError(f"{path} has a table [{spelling}]. Put every setting at the top level.")
         require_choice(f"setting in {path}:", name, SETTINGS)

@@ -1,99 +1,162 @@
-"""Evaluating a saved policy, and showing one of its episodes."""
+"""Evaluating a run's saved policies, under its own parameters or under others."""
 
-import contextlib
-import sys
-from functools import partial
+import dataclasses
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
+import flax.linen as nn
 import numpy as np
 from flax.core import unfreeze
 
-from equijax.envs.animation import CannotDraw, draw_without_display
-from equijax.envs.host.environment import HostEnvironment
+from equijax.analysis.statistics import Estimate, mean_of
 from equijax.envs.observations import observation_spec
-from equijax.errors import InputError
+from equijax.errors import InputError, require_bool, require_integer
 from equijax.experiments.identity import saved_config
-from equijax.experiments.recording import record_gif
+from equijax.experiments.objects import as_settings
+from equijax.experiments.playing import returns_of
 from equijax.experiments.setup import environment_of
-from equijax.ppo.evaluation import CUT_NOTICE, Episodes, play_episodes
-from equijax.ppo.host.acting import lone_actors
-from equijax.ppo.host.monitoring import MonitoredBatch
-from equijax.ppo.network import Agent
-from equijax.ppo.rollout import Collector
+from equijax.runs import checkpoints
 from equijax.runs.env_record import record_of_env, require_same_env
-from equijax.runs.loading import load_policy
+from equijax.runs.formats import read_newest
+from equijax.runs.loading import Which, policies_of, without_policy
 from equijax.runs.network_record import space_from_record
 from equijax.runs.run_folder import RunFolder
-from equijax.spaces import describe_space
-from equijax.support.files import require_free, write_picture
+from equijax.spaces import Box, describe_space
+from equijax.support.files import expand_home
 
-_EPISODES_AT_ONCE = 256
-_EPISODES_AT_ONCE_ON_HOST = 32
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_EPISODES = 10**6
+MAX_CONDITIONS = 1000
+_EPISODES, _FEWEST_SLOW_EPISODES = 128, 8
 
 
-def watch(folder: Path, seed: int | None, episodes: int, greedy: bool, gif: Path | None, draw: bool) -> None:
-    """Print the returns of fresh episodes, and write a GIF of one if the environment can be drawn."""
-    if draw and gif:
-        require_free(gif)
-    if draw:
-        draw_without_display()
-    run = RunFolder(folder)
-    config, policy = saved_config(run), load_policy(folder, seed)
-    seed = config.seed if seed is None else seed
-    env = environment_of(config)
-    spec = observation_spec(env)
-    require_same_env(folder, run.task().environment, record_of_env(env, spec))
-    # A folder may have no record of its environment, but the network's spaces must still fit.
-    trained_space = space_from_record(run.network_record()["action_space"])
-    if (space := describe_space(env.action_space)) != trained_space:
-        raise InputError(f"{config.env} now has the actions {space}, and the policy {trained_space}. Undo the change.")
-    if spec.shape != unfreeze(policy.obs_shape):
-        raise InputError(
-            f"{config.env} now observes shape {spec.shape}, and the policy {policy.obs_shape}. Undo the change."
+class Scores(NamedTuple):
+    """The returns under one choice of parameters."""
+
+    params: dict[str, str]
+    returns: np.ndarray
+    """(seeds, episodes)."""
+
+    @property
+    def mean(self) -> Estimate:
+        """Its interval is over the seeds, or for a lone seed over its episodes."""
+        return mean_of(self.returns.mean(axis=1) if len(self.returns) > 1 else self.returns[0])
+
+
+def evaluate(
+    folder: str | Path,
+    seeds: Sequence[int] | None = None,
+    *,
+    env_params: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    which: Which = "last",
+    greedy: bool = False,
+    env: Any = None,
+    network: nn.Module | None = None,
+) -> "pd.DataFrame":
+    """Play fresh episodes with a run's policies, as `equijax eval` does.
+
+    Args:
+        folder: The run folder.
+        seeds: The seeds' numbers. By default all that stayed finite.
+        env_params: For each parameter to change, its value or a list of values. Every combination is played. For a
+            parameter that is itself a list, give a list of lists.
+        episodes: For each seed and combination. By default 128, which on a slow simulator the seeds share.
+        which: Each seed's `last` policy or its `best`.
+        greedy: Whether to take the most likely action in place of a sample.
+        env, network: Your environment or module again, if the run was given it as an object.
+
+    Returns:
+        A pandas `DataFrame` with one row for each combination: the parameters, `mean_return`, the ends `low` and
+        `high` of its 95% bootstrap interval, and each seed's mean return under `seed_0`, `seed_1` and so on.
+
+    Example:
+        >>> import tempfile
+        >>> import equijax as ej
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = ej.train(folder, network="mlp", hidden=(), seeds=1, steps=128)  # doctest: +ELLIPSIS
+        ...     table = evaluate(folder, env_params={"gravity": [5, 20]}, episodes=4)
+        CartPole-v1, mlp: ...
+        >>> table.gravity.tolist(), list(table.columns[1:])
+        ([5, 20], ['mean_return', 'low', 'high', 'seed_0'])
+    """
+    import pandas as pd  # late, because the command needs none of it
+
+    if not isinstance(env_params, Mapping | None):
+        raise InputError(f'env_params must be a dict such as {{"gravity": [5, 10]}}, got {env_params!r}.')
+    listed = {name: np.asarray(own, object).tolist() for name, own in (env_params or {}).items()}
+    values = {name: own if isinstance(own, list) else [own] for name, own in listed.items()}
+    texts = {name: [_as_text(value) for value in own] for name, own in values.items()}
+    evaluation = Evaluation(expand_home(folder), seeds, texts, episodes, which, greedy, env, network)
+    header, *rows = evaluation.table(list(evaluation.scores()))
+    combinations = itertools.product(*values.values())
+    return pd.DataFrame([[*own, *row[len(own) :]] for own, row in zip(combinations, rows, strict=True)], columns=header)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=lambda number: number.tolist())
+
+
+class Evaluation:
+    """A run's policies, and an environment for each combination of `params`. Whatever does not fit is refused here."""
+
+    def __init__(
+        self,
+        folder: Path,
+        seeds: Sequence[int] | None,
+        params: Mapping[str, Sequence[str]],
+        episodes: int | None,
+        which: Which,
+        greedy: bool,
+        env: Any = None,
+        network: nn.Module | None = None,
+    ) -> None:
+        require_bool("greedy", greedy)
+        if episodes is not None:
+            require_integer("episodes", episodes, most=MAX_EPISODES)
+        require_integer(
+            "The number of combinations of parameters", math.prod(map(len, params.values())), most=MAX_CONDITIONS
         )
-    agent = Agent(policy.network, policy.actions)
-    if isinstance(env, HostEnvironment):
-        played = _play_on_host(env, agent, policy.variables, episodes, greedy, seed)
-    else:
-        played = _play_in_jit(Collector(env, agent, greedy), policy.variables, episodes)
-    returns = np.concatenate([batch.returns.ravel() for batch in played])[:episodes]
-    if any(batch.cut.any() for batch in played):
-        print(CUT_NOTICE, file=sys.stderr)
-    spread = f" ± {returns.std(ddof=1) / np.sqrt(episodes):.2g} (standard error)" if episodes > 1 else ""
-    print(f"{config.env}, seed {seed}, {'greedy' if greedy else 'sampled'} actions, {episodes} episodes")
-    print(f"Mean return {returns.mean():.5g}{spread}, from {returns.min():.5g} to {returns.max():.5g}")
-    if not draw:
-        return
-    try:
-        content = record_gif(env, agent, policy.variables, greedy)
-    except CannotDraw as reason:
-        print(f"No GIF: {reason}")
-        return
-    if content is None:
-        drawer = "its simulator" if env.is_slow else "gymnax"
-        print(f"No GIF: {drawer} cannot draw {config.env}, and its observations make no picture.")
-        return
-    gif = gif or run.episode_file(seed, greedy)
-    write_picture(gif, content)
-    print(f"Episode: {gif}")
+        self.run, self.greedy = RunFolder(folder), greedy
+        self.config, saved = saved_config(self.run, **as_settings({}, env)), read_newest(folder, checkpoints.read)
+        self.left_out = without_policy(saved, which) if seeds is None else []
+        self.seeds = sorted(set(saved.seeds) - set(self.left_out)) if seeds is None else np.ravel(seeds).tolist()
+        if not self.seeds:
+            raise InputError(f"There is no seed to play: {'all turned non-finite' if seeds is None else 'give some'}.")
+        self.policies = policies_of(saved, self.seeds, which, network)
+        own = environment_of(self.config)
+        require_same_env(folder, self.run.task().environment, record_of_env(own, observation_spec(own)))
+        self.conditions = [dict(zip(params, values, strict=True)) for values in itertools.product(*params.values())]
+        self.envs = [self._fitting(self._changed(changes) if changes else own, changes) for changes in self.conditions]
+        shared = max(_FEWEST_SLOW_EPISODES, _EPISODES // len(self.seeds))
+        self.episodes = episodes or (shared if own.is_slow else _EPISODES)
 
+    def scores(self) -> Iterator[Scores]:
+        for params, env in zip(self.conditions, self.envs, strict=True):
+            yield Scores(params, returns_of(env, self.policies, self.seeds, self.episodes, self.greedy))
 
-def _play_in_jit(collector: Collector, variables: Any, episodes: int) -> list[Episodes]:
-    size = min(episodes, _EPISODES_AT_ONCE)
-    play = jax.jit(lambda variables, key: play_episodes(collector, variables, key, size))
-    return [play(variables, key) for key in jax.random.split(jax.random.key(0), -(-episodes // size))]
+    def table(self, scores: Sequence[Scores]) -> list[list[Any]]:
+        """A header, and a row for each combination."""
+        header = [*self.conditions[0], "mean_return", "low", "high", *(f"seed_{seed}" for seed in self.seeds)]
+        return [header, *([*own.params.values(), *own.mean, *own.returns.mean(axis=1).tolist()] for own in scores)]
 
+    def _changed(self, changes: dict[str, str]) -> Any:
+        overrides = (*self.config.env_params, *map("=".join, changes.items()))
+        return environment_of(dataclasses.replace(self.config, env_params=overrides))
 
-def _play_on_host(
-    env: HostEnvironment, agent: Agent, variables: Any, episodes: int, greedy: bool, seed: int
-) -> list[Episodes]:
-    size = min(episodes, _EPISODES_AT_ONCE_ON_HOST)
-    actors, variables = lone_actors(agent, variables, env.first_obs, size, greedy)
-    notify, played = partial(print, file=sys.stderr), []
-    with contextlib.closing(MonitoredBatch(env.open(np.arange(size)), np.full(size, seed), notify)) as batch:
-        for started in range(0, episodes, size):
-            position = actors.reset(batch, np.arange(size)[None] < episodes - started)
-            played.append(actors.play_episodes(position, variables, jax.random.key(started)[None]))
-    return played
+    def _fitting(self, env: Any, changes: dict[str, str]) -> Any:
+        """A folder may have no record of its environment, but the network's spaces must still fit."""
+        name = " ".join([self.config.env, *(["with"] if changes else []), *map("=".join, changes.items())])
+        space, trained = describe_space(env.action_space), space_from_record(self.run.network_record()["action_space"])
+        only_bounds = changes and isinstance(space, Box) and isinstance(trained, Box) and space.shape == trained.shape
+        if space != trained and not only_bounds:
+            raise InputError(f"{name} now has the actions {space}, and the policy {trained}. Undo the change.")
+        if (shape := observation_spec(env).shape) != (own := unfreeze(self.policies.obs_shape)):
+            raise InputError(f"{name} now observes shape {shape}, and the policy {own}. Undo the change.")
+        return env

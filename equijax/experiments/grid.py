@@ -26,7 +26,7 @@ Grid = dict[str, list[Any]]
 Score = Literal["final", "mean"]
 
 MAX_CANDIDATES = 10_000
-LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params", "actor_obs", "critic_obs")
+LIST_SETTINGS = ("hidden", "kernels", "strides", "env_params", "actor_obs", "critic_obs", "ignore_obs")
 _SHARED = ("seeds", "seed", *OPERATIONAL)
 
 
@@ -67,6 +67,11 @@ def with_discovered(symmetries: list[Any], folder: SweepFolder) -> list[Any]:
 
 def candidates(grid: Grid) -> list[Candidate]:
     """Every combination, each on top of its preset and checked."""
+    if any(grid.get("init_from", ())):
+        raise InputError(
+            "A sweep confirms its winner on fresh seeds, which an earlier run does not have. "
+            "Use --init-from with equijax train, once for each setting."
+        )
     for name, values in grid.items():
         if not values or (name in _SHARED and len(values) > 1):
             raise InputError(f"Give {name} {'one value, which all settings share' if values else 'a value'}.")

@@ -3,13 +3,17 @@
 import contextlib
 import dataclasses
 import json
+import os
 from typing import Any
 
 import tomli_w
 
 from equijax.errors import InputError
-from equijax.experiments.config import AUTO, OPERATIONAL, TrainConfig, read_settings, resolve
+from equijax.experiments.config import AUTO, OPERATIONAL, TrainConfig, fixed_by_algorithm, read_settings, resolve
+from equijax.ppo.config import EVALUATION_SETTINGS
+from equijax.runs.formats import SETTINGS_BEFORE_THEY_EXISTED
 from equijax.runs.run_folder import NewRun, RunFolder
+from equijax.support.files import expand_home
 
 
 def identity(config: TrainConfig) -> dict[str, Any]:
@@ -30,7 +34,7 @@ def saved_config(folder: RunFolder, /, **settings: Any) -> TrainConfig:
     first = folder.identity()
     if settings.get("symmetry") == AUTO:  # the run has kept what it found
         del settings["symmetry"]
-    config = resolve(**read_settings(folder.config_file) | settings)
+    config = resolve(**_stored_settings(folder) | settings)
     for name, value in identity(config).items():
         if name in first and value != first[name]:
             difference = "another symmetry" if name == "symmetry" else f"{name} = {first[name]}, not {value}"
@@ -39,3 +43,28 @@ def saved_config(folder: RunFolder, /, **settings: Any) -> TrainConfig:
                 "undo the change, or start a new run with --out."
             )
     return config
+
+
+def with_inherited(settings: dict[str, Any]) -> dict[str, Any]:
+    """A new run's settings, on top of those of the run that `init_from` names."""
+    if not (isinstance(parent := settings.get("init_from"), str | os.PathLike) and parent):
+        return settings
+    folder = RunFolder(expand_home(parent))
+    folder.require_started()
+    inherited = {name: value for name, value in _stored_settings(folder).items() if name not in OPERATIONAL}
+    del inherited["early_evaluations"]
+    if not settings.keys().isdisjoint(EVALUATION_SETTINGS):
+        inherited.pop("eval_share", None)
+    elif isinstance(steps := settings.get("steps"), int | float) and inherited["eval_every"]:  # as many evaluations
+        inherited["eval_every"] = max(1, int(inherited["eval_every"] * steps / inherited["steps"]))
+    if "seed" in settings and "seeds" not in settings:
+        inherited["seeds"] = 1
+    overrides = inherited.pop("env_params", []) if settings.get("env", inherited["env"]) == inherited["env"] else []
+    if isinstance(own := settings.get("env_params", []), list | tuple):
+        names = {str(entry).partition("=")[0].strip() for entry in own}
+        own = [*(entry for entry in overrides if entry.partition("=")[0].strip() not in names), *own]
+    return inherited | fixed_by_algorithm(settings) | settings | {"env_params": own}
+
+
+def _stored_settings(folder: RunFolder) -> dict[str, Any]:
+    return SETTINGS_BEFORE_THEY_EXISTED | read_settings(folder.config_file)

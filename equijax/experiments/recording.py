@@ -3,17 +3,19 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from equijax.envs.adapters import AnyEnvironment
-from equijax.envs.animation import CannotDraw, Episode, gif_of, gif_of_frames, require_opengl
+from equijax.envs.animation import CannotDraw, Episode, frame_of, gif_of, gif_of_frames, require_opengl
+from equijax.envs.environment import Environment
 from equijax.envs.host.environment import EnvBatch, HostEnvironment
 from equijax.envs.playground_adapter import PlaygroundEnvironment
-from equijax.ppo.host.acting import lone_actors
+from equijax.ppo.host.acting import saved_actors
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Collector
 from equijax.support.pytrees import first_row
@@ -30,7 +32,8 @@ def record_gif(env: AnyEnvironment, agent: Agent, variables: Any, greedy: bool) 
         return _on_host(env, agent, variables, greedy)
     collector = Collector(env, agent, greedy)
     if not isinstance(env, PlaygroundEnvironment):
-        return gif_of(env, lambda: record(collector, variables, jax.random.key(1)))
+        play = partial(record, collector, variables, jax.random.key(1))
+        return _by_own_drawing(env, play) or gif_of(env, play)
     require_opengl()
     episode, stride = record(collector, variables, jax.random.key(1)), _stride(env.step_seconds)
     states = [episode.state(step) for step in range(0, len(episode.returns) - 1, stride)[:_MOST_FRAMES]]
@@ -54,8 +57,22 @@ def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
     return Episode(_stacked(obs), lambda n: first_row(states[n]), np.cumsum(rewards))
 
 
+def _by_own_drawing(env: Environment, play: Callable[[], Episode]) -> bytes | None:
+    """None if the environment has no drawing of its own."""
+    first = first_row(jax.jit(env.reset, static_argnums=1)(jax.random.key(1), 1)[1])
+    with _drawing():
+        if frame_of(env.render(first)) is None:
+            return None
+    episode = play()
+    steps = len(episode.returns) - 1
+    with _drawing():
+        frames = (frame_of(env.render(episode.state(step))) for step in range(0, steps, -(-steps // _MOST_FRAMES)))
+        return gif_of_frames(frames, _FRAME_SECONDS)
+
+
 def _on_host(env: HostEnvironment, agent: Agent, variables: Any, greedy: bool) -> bytes | None:
-    actors, variables = lone_actors(agent, variables, env.first_obs, 1, greedy)
+    variables = jax.tree.map(lambda x: x[None], variables)
+    actors = saved_actors(agent, variables, env, 1, greedy)
 
     def observations(batch: EnvBatch) -> Iterator[Any]:
         """Each observation that an action follows, while the environment is in that state."""
@@ -94,4 +111,4 @@ def _drawing() -> Iterator[None]:
         yield
     except Exception as error:
         remedy = " On Debian or Ubuntu: apt install libegl1 libosmesa6" if "GL" in str(error) else ""
-        raise CannotDraw(f"the simulator's drawing failed with {describe_exception(error)}.{remedy}") from error
+        raise CannotDraw(f"the environment's drawing failed with {describe_exception(error)}.{remedy}") from error

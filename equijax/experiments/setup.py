@@ -1,9 +1,12 @@
 """From a run's settings to its environment, symmetry, network and trainer."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
+import numpy as np
 
 from equijax.algebra.images import ImageRep
 from equijax.algebra.symmetry import Symmetry
@@ -22,8 +25,10 @@ from equijax.runner.placement import Sharding, choose_sharding
 from equijax.runner.programs import require_host_memory
 from equijax.runner.sharding import CPU_GROUP
 from equijax.runner.trainer import HostTrainer
+from equijax.runs.checkpoints import state_shapes
 from equijax.runs.env_record import record_of_env
 from equijax.runs.network_record import build_network, record_of_network
+from equijax.runs.warm_start import inheritance
 from equijax.spaces import by_key, describe_space
 from equijax.support.pytrees import bytes_of
 from equijax.support.user_code import describe_exception
@@ -44,6 +49,12 @@ class Experiment(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.config.env}, {self.config.network}"
+
+    def inheritance(self, seeds: np.ndarray) -> Callable[[Any], Any] | None:
+        """With `init_from`, what turns fresh states into those to start from. A parent that does not fit is refused."""
+        if not self.config.init_from:
+            return None
+        return inheritance(Path(self.config.init_from), seeds, self.network_record, state_shapes(self.ppo))
 
     def sharding(self, seeds: int) -> Sharding:
         """How the seeds share the devices. Convolutions fill a core's cache, and so gain nothing from vmap."""

@@ -11,7 +11,7 @@ from equijax.analysis.statistics import interquartile_mean, lowest, worst_where_
 from equijax.errors import InputError
 from equijax.experiments.checking import require_symmetry, uses_symmetry, verdict_without_check
 from equijax.experiments.checkpointing import train_with_checkpoints
-from equijax.experiments.config import AUTO
+from equijax.experiments.config import AUTO, OPERATIONAL, resolve
 from equijax.experiments.grid import Candidate, Grid, Score, batches, candidates, with_discovered
 from equijax.experiments.identity import identity, saved_config
 from equijax.experiments.ranking import Ranked, rank, report
@@ -41,6 +41,8 @@ def sweep(path: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
     folder, console = SweepFolder(path), plain_console(quiet=not hosts.is_first())
     everyone = candidates(grid := _with_symmetry_discovered(grid, folder))
+    if resumed:
+        everyone = list(map(_as_started, everyone, folder.settings()))
     identities = [identity(candidate.config) for candidate in everyone]
     hosts.require_agreement([score, identities], "settings")
     if resumed:
@@ -57,6 +59,11 @@ def sweep(path: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
         hosts.on_first(folder.write_ranking, report(ranking, verdicts, folder.ranking_file.name, console))
         _confirm(folder, ranking, verdicts, console)
     console.print(f"Sweep folder: {path}")
+
+
+def _as_started(candidate: Candidate, started: dict[str, Any]) -> Candidate:
+    own = {name: getattr(candidate.config, name) for name in ("symmetry", *OPERATIONAL)}
+    return candidate._replace(config=resolve(**started | own))
 
 
 def _with_symmetry_discovered(grid: Grid, folder: SweepFolder) -> Grid:
@@ -116,7 +123,9 @@ def _train(folder: SweepFolder, planned: list[Batch], console: Console) -> dict[
         seeds = np.tile(np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32), len(batch))
         result = train_with_checkpoints(experiment, seeds, rates, folder.checkpoints(number), console)
         numbers = [candidate.number for candidate in batch]
-        returns |= dict(zip(numbers, np.split(result.metrics["eval_return"], len(batch)), strict=True))
+        returns |= dict(
+            zip(numbers, np.split(result.metrics["eval_return"][:, result.steps > 0], len(batch)), strict=True)
+        )
         hosts.on_first(table.add, numbers, result)
     return returns
 

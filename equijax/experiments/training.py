@@ -3,21 +3,26 @@
 import sys
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+import flax.linen as nn
 import jax
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from equijax.algebra.symmetry import Symmetry
 from equijax.analysis.plots import curve_picture
 from equijax.analysis.statistics import percentile_text
 from equijax.experiments.checking import require_symmetry, verdict_without_check
-from equijax.experiments.checkpointing import train_with_checkpoints
+from equijax.experiments.checkpointing import Log, RunRecords, train_with_checkpoints
 from equijax.experiments.config import AUTO, TrainConfig, resolve
-from equijax.experiments.identity import claimed, identity, saved_config
+from equijax.experiments.identity import claimed, identity, saved_config, with_inherited
+from equijax.experiments.objects import as_settings
 from equijax.experiments.setup import Experiment, set_up
+from equijax.experiments.typed_settings import Settings
 from equijax.runner import hosts
+from equijax.runner.loop import Callback, require_callback
 from equijax.runner.result import Result
 from equijax.runs.env_record import has_default_params, require_same_env
 from equijax.runs.formats import TaskRecord
@@ -30,17 +35,29 @@ from equijax.support.files import expand_home
 _LIBRARIES = ("equijax", "jax", "jaxlib", "flax", "optax", "distrax", "gymnax", "numpy", "orbax-checkpoint")
 
 
-def train(out: str | Path, **settings: Any) -> Result:
+def train(
+    out: str | Path,
+    *,
+    env: Any = None,
+    symmetry: Symmetry | str | Path | None = None,
+    network: nn.Module | str | None = None,
+    callback: Callback | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
     """Train many seeds and write a run folder, as `equijax train --out OUT` does.
 
     Args:
         out: The run folder. It must not hold another run.
-        **settings: Named like the command's flags, as in `num_envs=8` or `symmetry="auto"`. The others come from
-            the preset.
+        env: A name, as for `--env`. Or gymnax's `(env, params)`, an environment of any simulator, or a function that
+            makes one.
+        symmetry: A `Symmetry`, a symmetry file or "auto". By default the network's, or else the built-in one.
+        network: A name, as for `--network`, an `ActorCritic`, or a Linen module of your own.
+        callback: Called after each evaluation as `callback(step, metrics)`. Each metric is (seeds,), as is `seed`.
+        **settings: Named like the command's flags, as in `num_envs=8`. The others come from the preset.
 
     Returns:
         A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
-        (seeds,). Its `states` have one row per seed.
+        (seeds,). Its `states` and its `best` have one row per seed.
 
     Raises:
         InputError: If a setting is wrong, or the folder is taken.
@@ -51,19 +68,32 @@ def train(out: str | Path, **settings: Any) -> Result:
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     result = train(folder, network="mlp", hidden=(), seeds=1, steps=128)  # doctest: +ELLIPSIS
         CartPole-v1, mlp: 1 × 128 steps on ...
-        >>> result.metrics["eval_return"].shape
-        (1, 1)
+        >>> result.steps.tolist(), result.metrics["eval_return"].shape
+        ([0, 128], (1, 2))
     """
-    return start_run(RunFolder(expand_home(out)), settings)
+    require_callback(callback)
+    given = as_settings(dict(settings), env, symmetry, network)
+    return start_run(RunFolder(expand_home(out)), with_inherited(given), callback)
 
 
-def resume(folder: str | Path, **settings: Any) -> Result:
+def resume(
+    folder: str | Path,
+    *,
+    env: Any = None,
+    symmetry: Symmetry | str | Path | None = None,
+    network: nn.Module | str | None = None,
+    callback: Callback | None = None,
+    **settings: Unpack[Settings],
+) -> Result:
     """Continue a run from its newest checkpoint, as `equijax train --resume FOLDER` does.
 
     Args:
         folder: A run folder. A finished run is left as it is, and gives its result again.
-        **settings: `checkpoint_seconds`, `chunk_seeds` and `devices_per_seed` may change. Any other must have the
-            run's own value.
+        env, symmetry, network: As for `train`. A folder cannot hold an environment or a module of your own that was
+            given as an object, so pass those again.
+        callback: As for `train`. It is called again for the evaluations that followed the checkpoint.
+        **settings: `tensorboard`, `checkpoint_seconds`, `chunk_seeds` and `devices_per_seed` may change. Any other
+            must have the run's own value.
 
     Returns:
         The `Result` of the whole run, with the shapes that `train` gives.
@@ -77,11 +107,13 @@ def resume(folder: str | Path, **settings: Any) -> Result:
         >>> again.final_returns.tolist() == first.final_returns.tolist()
         True
     """
+    require_callback(callback)
     run = RunFolder(expand_home(folder))
-    return claim_and_train(run, saved_config(run, **settings), is_new=False)
+    config = saved_config(run, **as_settings(dict(settings), env, symmetry, network))
+    return claim_and_train(run, config, is_new=False, callback=callback)
 
 
-def start_run(folder: RunFolder, settings: dict[str, Any]) -> Result:
+def start_run(folder: RunFolder, settings: dict[str, Any], callback: Callback | None = None) -> Result:
     """Train a new run. If its symmetry is to be discovered, that comes first, and the folder keeps what was found."""
     config, verdict = resolve(**settings), None
     if config.symmetry == AUTO:
@@ -91,16 +123,20 @@ def start_run(folder: RunFolder, settings: dict[str, Any]) -> Result:
             folder.require_free()
             symmetry, verdict = discovered_symmetry(settings)
         config = resolve(**settings | {"symmetry": symmetry})
-    return claim_and_train(folder, config, is_new=True, verdict=verdict)
+    return claim_and_train(folder, config, is_new=True, verdict=verdict, callback=callback)
 
 
-def claim_and_train(folder: RunFolder, config: TrainConfig, is_new: bool, verdict: str | None = None) -> Result:
+def claim_and_train(
+    folder: RunFolder, config: TrainConfig, is_new: bool, verdict: str | None = None, callback: Callback | None = None
+) -> Result:
     """The first process claims the folder, and then all train in it."""
     with hosts.entered_by_first(claimed(folder, config, is_new)):
-        return train_in(folder, config, verdict)
+        return train_in(folder, config, verdict, callback)
 
 
-def train_in(folder: RunFolder, config: TrainConfig, verdict: str | None = None) -> Result:
+def train_in(
+    folder: RunFolder, config: TrainConfig, verdict: str | None = None, callback: Callback | None = None
+) -> Result:
     """Start or continue the run in a folder that is claimed for it. A sweep passes the verdict that it already has."""
     console = plain_console(quiet=not hosts.is_first())
     seeds = np.arange(config.seed, config.seed + config.seeds, dtype=np.uint32)
@@ -108,9 +144,18 @@ def train_in(folder: RunFolder, config: TrainConfig, verdict: str | None = None)
         folder.require_resumable()
         experiment = set_up(config)
         experiment.sharding(len(seeds))  # refuses devices that do not fit, before the check
+        if not folder.is_checked:
+            experiment.inheritance(seeds)  # likewise a parent
     verdict = hosts.on_first(_check_or_compare, folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
-    result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, RunTables(folder, seeds))
+    logs: list[Log] = [RunTables(folder, seeds)]
+    if config.tensorboard:
+        from equijax.runs.events import EventFiles  # late, because most runs write none
+
+        logs.append(EventFiles(folder, seeds))
+    result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, RunRecords(logs, callback))
+    if config.tensorboard and folder.is_finished:  # it may have been trained without them
+        hosts.on_first(logs[-1].rewrite, result)
     hosts.on_first(_write_finished, folder, experiment, result)
     _summarize(result, verdict, console)
     console.print(f"Run folder: {folder.path}")
@@ -141,19 +186,24 @@ def _write_finished(folder: RunFolder, experiment: Experiment, result: Result) -
     if folder.is_finished:
         return
     RunTables(folder, result.seeds).rewrite(result)
-    per_seed = experiment.sharding(len(result.seeds)).devices_of_a_seed.size
+    per_seed, best = experiment.sharding(len(result.seeds)).devices_of_a_seed.size, result.best
     summary = {
         "env_steps": int(result.steps[-1]) * len(result.seeds),
         "compile_seconds": result.compile_seconds,
         "train_seconds": result.train_seconds[-1],
         "parameter_count": _parameter_count(result),
         "seeds": result.seeds.tolist(),
-        "final_returns": [float(value) if np.isfinite(value) else None for value in result.final_returns],
+        "final_returns": _with_nulls(result.final_returns),
+        **({"best_steps": best.steps.tolist(), "best_returns": _with_nulls(best.returns)} if best else {}),
         "failed_seeds": result.failed_seeds,
         "versions": {name: metadata.version(name) for name in (*_LIBRARIES, *_simulators_in_use(experiment))},
         "devices": [device.device_kind for device in jax.devices()[: len(result.seeds) * per_seed]],
     }
-    folder.write_finished(curve_picture(result.steps, result.metrics["eval_return"], experiment.title), summary)
+    folder.write_finished(curve_picture(result.steps, result.metrics, experiment.title), summary)
+
+
+def _with_nulls(returns: np.ndarray) -> list[float | None]:
+    return [float(value) if np.isfinite(value) else None for value in returns]
 
 
 def _simulators_in_use(experiment: Experiment) -> list[str]:
@@ -172,6 +222,8 @@ def _summarize(result: Result, verdict: str | None, console: Console) -> None:
     table.add_row("Final return, median", percentile_text(returns, 50))
     table.add_row("  quartiles", f"{percentile_text(returns, 25)} to {percentile_text(returns, 75)}")
     table.add_row("  worst seed", percentile_text(returns, 0))
+    if result.best and len(result.steps) > 1:
+        table.add_row("Best policy, median", percentile_text(result.best.returns, 50))
     table.add_row("Symmetry", verdict)
     table.add_row("Parameters", f"{_parameter_count(result):,}")
     table.add_row("Compilation", f"{result.compile_seconds:.1f} s")

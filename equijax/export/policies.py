@@ -13,6 +13,7 @@ from equijax.export.networks import plain_params
 from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 from equijax.policies.heads import LOG_STD_PARAMETER_RANGE, deviation_rep
+from equijax.policies.ignoring import used_features
 from equijax.policies.linear import FREE
 from equijax.policies.normalizer import Moments, standardizer
 from equijax.policies.towers import convolutions, named
@@ -44,6 +45,10 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
         if network.normalize_obs:
             moments = Moments(**policy.variables[STATISTICS][named("normalizer", key)])
             arrays[named("normalizer", key)] = standardizer(moments, network.kept_by_normalizer(rep))._asdict()
+        if network.ignore_obs:  # a scale of 0 ignores a feature
+            used = used_features(key, rep, network.config.ignored_ranges)
+            own = arrays.get("normalizer", {"mean": 0 * used, "scale": 1, "bound": used + np.inf})
+            arrays["normalizer"] = own | {"scale": own["scale"] * used}
     if "" in inputs:
         settings |= inputs[""]
     else:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from flax import traverse_util
 
-from equijax.actions import ActionMap
+from equijax.actions import ActionMap, per_axis
 from equijax.algebra.dicts import DictRep
 from equijax.algebra.images import ImageRep, channels_of
 from equijax.algebra.representations import Rep, plain
@@ -31,6 +31,7 @@ from equijax.policies.config import (
     Trunk,
 )
 from equijax.policies.heads import CategoricalHead, GaussianHead, ValueHead
+from equijax.policies.ignoring import used_features
 from equijax.policies.linear import FREE
 from equijax.policies.normalizer import Normalizer
 from equijax.policies.towers import Input, Tower, convolutions, named
@@ -69,6 +70,7 @@ class ActorCritic(Module):
         memory: The width of a GRU before the dense layers, counted like `hidden`. 0 is a policy without memory.
         actor_obs: The keys of a dict that the actor sees. By default all but `privileged_state`.
         critic_obs: The keys that the critic sees. By default all.
+        ignore_obs: Features of a vector that both get as zeros, as in `["5", "27:105"]`.
 
     Example:
         >>> import equijax as ej
@@ -102,6 +104,7 @@ class ActorCritic(Module):
     memory: int = NetworkConfig.memory
     actor_obs: Sequence[str] = NetworkConfig.actor_obs
     critic_obs: Sequence[str] = NetworkConfig.critic_obs
+    ignore_obs: Sequence[str] = NetworkConfig.ignore_obs
 
     def __post_init__(self) -> None:
         # Hashable by content, so that an equal network reuses what was compiled.
@@ -109,7 +112,7 @@ class ActorCritic(Module):
         require_choice("kind", self.kind, ARCHITECTURES)
         self.hidden = tuple(self.hidden) if isinstance(self.hidden, Iterable) else self.hidden
         self.padding = self.padding.lower() if isinstance(self.padding, str) else self.padding  # type: ignore[assignment]
-        for name in ("kernels", "strides", "actor_obs", "critic_obs"):
+        for name in ("kernels", "strides", "actor_obs", "critic_obs", "ignore_obs"):
             setattr(self, name, hashable(getattr(self, name)))
         for name, value in (("obs_ndim", self.obs_ndim), ("obs_classes", self.obs_classes)):
             for number in by_key(0 if value is None else value).values():
@@ -215,6 +218,8 @@ class ActorCritic(Module):
             key: self._rep_of_input(key, (classes[key],) if classes.get(key) else shapes[key])
             for key in sorted({*seen["actor"], *seen["critic"]})
         }
+        for key, rep in reps.items() if self.ignore_obs else ():
+            used_features(key, rep, self.config.ignored_ranges)
         if self.architecture.convolves_unaware and not any(isinstance(rep, ImageRep) for rep in reps.values()):
             raise InputError(
                 "The cnn network needs images, (rows, columns) or (rows, columns, channels), but an "
@@ -277,6 +282,8 @@ class ActorCritic(Module):
             x = x.astype(jnp.float32).reshape(*leading, *pixels, channels_of(rep).dim)
             if self.normalize_obs:
                 x = Normalizer(self.kept_by_normalizer(rep), name=named("normalizer", key))(x)
+            if self.ignore_obs:
+                x = x * per_axis(used_features(key, rep, self.config.ignored_ranges), x)
             inputs[key] = Input(key, rep, x)
         return inputs
 

@@ -1,5 +1,6 @@
 """The settings of an actor-critic network. Imports no JAX."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -66,6 +67,8 @@ class NetworkConfig:
     """Whether the policy and the value share their hidden layers."""
     normalize_obs: bool = True
     """Standardise observations by running statistics."""
+    ignore_obs: tuple[str, ...] = ()
+    """Features of a vector observation that the networks get as zeros: 5, or 27:105 for those from 27 up to 104."""
     policy_gain: float = 0.01
     """Multiplies the policy head's first weights. A small gain starts near a uniform policy."""
     mean: Mean = "linear"
@@ -116,6 +119,10 @@ class NetworkConfig:
         for name in ("actor_obs", "critic_obs"):
             if not (isinstance(keys := getattr(self, name), tuple) and all(isinstance(key, str) for key in keys)):
                 raise InputError(f'{name} must be a list of keys, such as ["state"], got {keys!r}.')
+        if not isinstance(self.ignore_obs, tuple):
+            raise InputError(f'ignore_obs must be a list, such as ["5", "27:105"], got {self.ignore_obs!r}.')
+        if self.ignored_ranges and self.has_factory:
+            raise InputError("ignore_obs serves our own networks. Give --ignore-obs with no value, and slice in yours.")
         require_bool("normalize_obs", self.normalize_obs)
         require_bool("squash", self.squash)
         require_number("policy_gain", self.policy_gain, 0)
@@ -127,10 +134,21 @@ class NetworkConfig:
         return isinstance(self.network, str) and ":" in self.network
 
     @property
+    def ignored_ranges(self) -> list[range]:
+        return [_range_in(text) for text in self.ignore_obs]
+
+    @property
     def convolutions(self) -> list[tuple[int, int, int]]:
         """The (channels, kernel size, stride) of each convolution, if the observations are images."""
         kernels = (3,) * max(1, len(self.hidden) - 1) if self.kernels is None else self.kernels
         return list(zip(self.hidden, kernels, (*self.strides, *[1] * len(kernels)), strict=False))
+
+
+def _range_in(text: object) -> range:
+    match = re.fullmatch(r"(\d+)(?::(\d+))?", str(text))
+    if match and (features := range(int(match[1]), int(match[2] or int(match[1]) + 1))):
+        return features
+    raise InputError(f"Each entry of ignore_obs must be a feature's number or a range such as 27:105, got {text!r}.")
 
 
 def _require_list(name: str, entry: str, values: object, example: str, most: int) -> None:

@@ -1,8 +1,10 @@
 """PPO's settings. Imports no JAX."""
 
 import dataclasses
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, get_args
@@ -15,7 +17,7 @@ Schedule = Literal["linear", "constant"]
 MAX_BATCH = 2**24
 MAX_STEPS = 2**31 - 1 - MAX_BATCH
 
-EVALUATION_SETTINGS = ("eval_every", "eval_episodes", "final_eval_episodes")
+EVALUATION_SETTINGS = ("eval_every", "early_evaluations", "eval_episodes", "final_eval_episodes")
 EVAL_SHARE = 0.1
 _EVAL_STEP_COST = 1.5
 """In steps of training. Fewer environments run side by side, so each step bears more of a call's overhead."""
@@ -90,17 +92,23 @@ class PPOConfig:
     """Adam's epsilon. A gradient far below it barely moves its parameter."""
     normalize_advantages: bool = True
     """Standardise the advantages of each rollout."""
+    recompute_advantages: bool = False
+    """Estimate the advantages and the critic's targets anew before each epoch, with the critic as it then is."""
     normalize_rewards: bool = True
     """Divide rewards by the running root mean square of the discounted return."""
     eval_every: int = 0
-    """Steps between evaluations, each at the end of an update. 0 evaluates only at the end."""
+    """Steps between evaluations, each at the end of an update. 0 evaluates only at the end. The command takes a
+    sixteenth of the steps."""
+    early_evaluations: int = 0
+    """Evaluations before the first of those: one at step 0, and the others at a half, a quarter and so on of the way
+    to it. The command makes 4, or 1 if you give --eval-every, or none if that is 0."""
     eval_episodes: int = 16
     """Episodes in each evaluation but the last. They run side by side."""
     final_eval_episodes: int = 128
     """Episodes in the last evaluation, rounded up to a multiple of eval_episodes."""
     eval_share: float | None = None
     """On Gymnasium, EnvPool and Playground, evaluation is thinned to this share of the run; 1 leaves it as it is. By
-    default it is 0.1, unless you choose one of the three settings above."""
+    default it is 0.1, unless you choose one of the four settings above."""
 
     def __post_init__(self) -> None:
         require_choice("algorithm", self.algorithm, get_args(Algorithm))
@@ -109,6 +117,7 @@ class PPOConfig:
                 object.__setattr__(self, name, 1)
         require_integer("steps", self.steps, most=MAX_STEPS)
         require_integer("eval_every", self.eval_every, least=0, most=MAX_STEPS)
+        require_integer("early_evaluations", self.early_evaluations, least=0, most=32)
         for name in ("num_envs", "rollout_steps", "epochs", "minibatches"):
             require_integer(name, getattr(self, name), most=MAX_BATCH)
         require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
@@ -122,8 +131,8 @@ class PPOConfig:
             require_number(name, getattr(self, name), 0, 1)
         if self.eval_share is not None:
             require_number("eval_share", self.eval_share, 0, 1, strict=True)
-        require_bool("normalize_advantages", self.normalize_advantages)
-        require_bool("normalize_rewards", self.normalize_rewards)
+        for name in ("normalize_advantages", "recompute_advantages", "normalize_rewards"):
+            require_bool(name, getattr(self, name))
         require_choice("schedule", self.schedule, get_args(Schedule))
         if self.batch_size % self.minibatches:
             divisors = [str(n) for n in range(1, 129) if self.batch_size % n == 0]
@@ -143,10 +152,25 @@ class PPOConfig:
 
     @property
     def eval_updates(self) -> list[int]:
-        """The updates after which to evaluate: the first to reach each multiple of `eval_every`, and the last."""
-        every = max(self.eval_every or MAX_STEPS, self.batch_size)
-        due = range(every, (self.updates - 1) * self.batch_size + 1, every)
-        return [*(math.ceil(step / self.batch_size) for step in due), self.updates]
+        """When to evaluate: early, after the first update to reach each multiple of `eval_every`, and at the end."""
+        due = range(self._eval_interval, (self.updates - 1) * self.batch_size + 1, self._eval_interval)
+        return [*self._early_updates, *(math.ceil(step / self.batch_size) for step in due), self.updates]
+
+    def is_evaluated_after(self, updates: Any) -> Any:
+        """Whether a number of updates, which may be traced, is one of `eval_updates` other than the last."""
+        due = updates * self.batch_size % self._eval_interval < self.batch_size
+        return functools.reduce(operator.or_, (updates == early for early in self._early_updates), due)
+
+    @property
+    def _eval_interval(self) -> int:
+        return max(self.eval_every or MAX_STEPS, self.batch_size)
+
+    @property
+    def _early_updates(self) -> list[int]:
+        first = min(math.ceil(self._eval_interval / self.batch_size), self.updates)
+        return sorted({0, *(first >> halvings for halvings in range(1, self.early_evaluations))})[
+            : self.early_evaluations
+        ]
 
     @property
     def periods(self) -> list[tuple[int, int]]:
@@ -168,13 +192,16 @@ class PPOConfig:
         steps = self.updates * self.batch_size
         affordable = max(1, int(steps * share / (1 - share) / _EVAL_STEP_COST / (time_limit or _USUAL_TIME_LIMIT)))
         # A batch of episodes that is far smaller than training's leaves the hardware idle, and saves nothing.
-        earlier, least_cost = len(self.eval_updates) - 1, max(4, self.num_envs // 4)
-        size = min(self.eval_episodes, affordable, max(least_cost, affordable // (2 * earlier or 1)))
+        regular, least_cost = len(self.eval_updates) - len(self._early_updates) - 1, max(4, self.num_envs // 4)
+        size = min(self.eval_episodes, affordable, max(least_cost, affordable // (2 * regular or 1)))
         batches = max(1, affordable // max(size, least_cost))
-        kept = min(earlier, batches * 2 // 3)
-        every = self.eval_every if kept == earlier else math.ceil(self.updates / (kept + 1)) * self.batch_size
-        final = min(self.final_eval_episodes, (batches - kept) * size)
-        return dataclasses.replace(self, eval_every=every, eval_episodes=size, final_eval_episodes=final, eval_share=1)
+        early = min(self.early_evaluations, 1, batches - 1)
+        kept = min(regular, max(0, batches * 3 // 5 - early))
+        every = self.eval_every if kept == regular else math.ceil(self.updates / (kept + 1)) * self.batch_size
+        # After any earlier evaluation, the best policy plays as many episodes as the last one.
+        final = min(self.final_eval_episodes, max(1, (batches - kept - early) // (2 if kept + early else 1)) * size)
+        planned = {"eval_every": every, "early_evaluations": early, "eval_episodes": size, "final_eval_episodes": final}
+        return dataclasses.replace(self, **planned, eval_share=1)
 
     def rates(self, overrides: Mapping[str, Any] | Hyperparameters | None = None) -> Hyperparameters:
         """These settings' rates, with some of them replaced."""

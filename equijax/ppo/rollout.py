@@ -12,7 +12,7 @@ from equijax.envs.environment import Environment
 from equijax.ppo.network import Agent
 from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import EXPANDED
-from equijax.support.pytrees import count_rows
+from equijax.support.pytrees import count_rows, first_row
 
 
 class EnvCarry(NamedTuple):
@@ -39,6 +39,8 @@ class Rollout(NamedTuple):
     """The memory with which the agent saw `obs`."""
     next_memory: Any = ()
     """The memory with which it would see `next_obs`."""
+    info: Any = None
+    """(time, envs, names): the numbers that the environment reported, with NaN for any that it left out."""
 
     @property
     def done(self) -> jax.Array:
@@ -64,6 +66,16 @@ class Collector:
     greedy: bool = False
     """Whether to take the distribution's mode in place of a sample."""
 
+    def info_names(self, variables: Any, position: EnvCarry) -> list[str]:
+        """The numbers that a step reports, in the order of a rollout's `info`. This only traces a step."""
+
+        def info(variables: Any, position: EnvCarry) -> Any:
+            key, (obs, state, memory) = jax.random.key(0), position
+            action = _action_of(self.agent, self.agent(variables, obs, memory).distribution.sample(seed=key))
+            return self.env.step(state, action, first_row(self.env.draw(key, key, (1, count_rows(obs)))))[2].info
+
+        return sorted(jax.eval_shape(info, variables, position) or ())
+
     def reset(self, key: jax.Array, num_envs: int) -> EnvCarry:
         carry = EnvCarry(*self.env.reset(key, num_envs), self.agent.initial_memory((num_envs,)))
         # Without weak types, a state has the same type before and after a step.
@@ -86,7 +98,9 @@ class Collector:
             action, sample, log_prob, memory = decision
             obs, state, outcome = self.env.step(carry.env_state, action, keys)
             following = EnvCarry(obs, state, self.agent.forget(outcome.done, memory))
-            return following, Rollout(carry.obs, sample, log_prob, *outcome, carry.memory, memory)
+            numbers = [jnp.float32(own) for _, own in sorted((outcome.info or {}).items())]
+            info = jnp.array(numbers, jnp.float32).reshape(-1, len(log_prob)).T
+            return following, Rollout(carry.obs, sample, log_prob, *outcome[:4], carry.memory, memory, info)
 
         keys = self.env.draw(step_key, reset_key, (steps, count_rows(start.obs) * devices.size))
         return jax.lax.scan(step, start, (noise, devices.own(keys, axis=1)))
@@ -104,8 +118,11 @@ def decide(agent: Agent, variables: Any, obs: Any, memory: Any, noise: jax.Array
     """Sample with the noise, or without any take the distribution's mode."""
     distribution, _, memory = agent(variables, obs, memory)
     sample = distribution.mode() if noise is None else sample_with(distribution, noise)
-    flat = agent.actions.flatten(sample, 1) if isinstance(agent.actions, ActionMap) else sample
-    return Decision(agent.actions(flat), sample, distribution.log_prob(sample), memory)
+    return Decision(_action_of(agent, sample), sample, distribution.log_prob(sample), memory)
+
+
+def _action_of(agent: Agent, sample: jax.Array) -> jax.Array:
+    return agent.actions(agent.actions.flatten(sample, 1) if isinstance(agent.actions, ActionMap) else sample)
 
 
 def draw_noise(like: distrax.Distribution, key: jax.Array, steps: int, devices: DeviceAxis = ONE_DEVICE) -> jax.Array:

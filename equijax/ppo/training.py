@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -21,6 +22,7 @@ from equijax.ppo.evaluation import is_finite, monitored, play_episodes
 from equijax.ppo.host.training import HostPPO
 from equijax.ppo.losses import Batch
 from equijax.ppo.network import Agent, Network, actions_of
+from equijax.ppo.optimizer import Optimizer
 from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import Collector
 from equijax.ppo.update import DIAGNOSTICS, Learner, Metrics, Overrides, PolicyMeasure, TrainState
@@ -55,7 +57,9 @@ class PPO:
         """A fresh network, optimiser and set of environments."""
         network_key, reset_key, key = jax.random.split(key, 3)
         position = self.collector.reset(reset_key, self.config.num_envs)
-        return self.learner.init(self.env, position, network_key, key)
+        return self.learner.init(
+            self.env, position, network_key, key, partial(self.collector.info_names, position=position)
+        )
 
     def step(self, state: TrainState, rates: Overrides = None) -> tuple[TrainState, Metrics]:
         """One rollout and the epochs on it. Returns the new state and the update's diagnostics.
@@ -69,15 +73,18 @@ class PPO:
     def advance(self, state: TrainState, updates: Any, rates: Overrides = None) -> tuple[TrainState, Metrics]:
         """That many updates, a number that may be traced. Returns the state and the last one's diagnostics."""
         devices = self.learner.devices
-        start = (state._replace(position=devices.own(state.position)), dict.fromkeys(DIAGNOSTICS, jnp.float32(0)))
+        start = (state._replace(position=devices.own(state.position)), dict.fromkeys(DIAGNOSTICS, jnp.float32(jnp.nan)))
         state, diagnostics = jax.lax.fori_loop(0, updates, lambda _, carry: self.step(carry[0], rates), start)
         return state._replace(position=devices.joined(state.position)), diagnostics
 
     def evaluate(self, state: TrainState, episodes: Any = None) -> Metrics:
         """`eval_return`, the mean return of whole episodes with sampled actions, and the monitors.
 
+        It also reads out what training has seen since the evaluation before: `train_return`, `train_length`, and the
+        mean of each number that the environment reports, under `info/` and its name.
+
         Episodes run `eval_episodes` at a time, so their number may be traced, and is rounded up to a multiple.
-        Those metrics are NaN if the network is not finite. `cut_episodes` counts the episodes that were cut at
+        Their metrics are NaN if the network is not finite. `cut_episodes` counts the episodes that were cut at
         `MAX_EPISODE_STEPS`, and no further ones are started after those.
         """
         size, key = self.config.eval_episodes, state.keys.evaluation
@@ -98,7 +105,7 @@ class PPO:
         number, cut, totals = jax.lax.while_loop(unfinished, play, (0, jnp.int32(0), totals))
         finite = is_finite(state.variables)
         means = {name: jnp.where(finite, total / number, jnp.nan) for name, total in totals.items()}
-        return {**means, CUT_EPISODES: cut}
+        return {**means, **state.tally.means, CUT_EPISODES: cut}
 
     def train(self, key: jax.Array, rates: Overrides = None) -> tuple[TrainState, Metrics]:
         """A whole run. Metrics have one entry per evaluation: `step`, the evaluation's and the diagnostics."""
@@ -141,6 +148,7 @@ def make_ppo(
     augment: Callable[[Batch, jax.Array], Batch] | None = None,
     mirror_loss: PolicyMeasure | None = None,
     monitors: Mapping[str, PolicyMeasure] | None = None,
+    optimizer: Optimizer | None = None,
 ) -> PPO:
     """Build PPO for one seed, as pure functions that you jit and vmap yourself.
 
@@ -156,6 +164,8 @@ def make_ppo(
         augment: Transforms each minibatch, given a key.
         mirror_loss: Added to the loss on each minibatch, times `config.mirror_loss`.
         monitors: Further metrics, measured at each evaluation on observations from its episodes.
+        optimizer: In place of Adam. A function of the learning rate, such as `optax.adamw`, keeps the config's `lr`,
+            `schedule` and `critic_lr_scale`. An optimiser such as `optax.adamw(3e-4)` replaces those too.
 
     Returns:
         A `PPO`, with `init`, `step`, `advance`, `evaluate`, `train` and `policy`. The metrics of `train` have the
@@ -175,9 +185,8 @@ def make_ppo(
     agent = Agent(network, actions or actions_of(network, environment.action_space))
     if isinstance(agent.actions, ActionMap):  # with a map of the user's own, the actions may be anything
         require_usable(environment, type(env).__name__)
-    learner = Learner(
-        agent, config.rationed(environment.max_steps) if environment.is_slow else config, augment, mirror_loss
-    )
+    config = config.rationed(environment.max_steps) if environment.is_slow else config
+    learner = Learner(agent, config, augment, mirror_loss, optimizer)
     if isinstance(environment, HostEnvironment):
         return HostPPO(environment, learner, monitors or {})  # type: ignore[return-value]
     return PPO(Collector(environment, agent), learner, monitors or {})

@@ -1,6 +1,6 @@
 """Learning from a collected rollout. It needs no environment, so any way of collecting can share it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,12 +11,14 @@ import jax.numpy as jnp
 from equijax.errors import InputError
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import Hyperparameters, PPOConfig
-from equijax.ppo.epochs import initial_optimizer_state, learn
+from equijax.ppo.epochs import learn
 from equijax.ppo.fit import require_fit
 from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
 from equijax.ppo.network import Agent
+from equijax.ppo.optimizer import Optimizer, initial_optimizer_state, is_complete
 from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import EnvCarry, Rollout
+from equijax.ppo.tally import Tally
 from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import STATISTICS
 from equijax.support.pytrees import first_row, merge_leading_axes, swap_leading_axes
@@ -47,6 +49,7 @@ class TrainState(NamedTuple):
     key: jax.Array
     """Never changes: each update and evaluation derives its own key from it."""
     updates: jax.Array
+    tally: Tally
     memory_of_copies: Any = ()
     """With memory and augmentation, (envs, copies, ...): the memory of each transformed copy of the episode so far."""
 
@@ -58,6 +61,14 @@ class TrainState(NamedTuple):
     def keys(self) -> UpdateKeys:
         """The keys of the next update."""
         return UpdateKeys(*jax.random.split(jax.random.fold_in(self.key, self.updates), 3))
+
+    def learned(self) -> dict[str, Any]:
+        """The fields that make the policy. This and the next method also serve states with a row for each seed."""
+        return {"variables": self.variables, "return_scale": self.return_scale}
+
+    def replaying(self, learned: dict[str, Any]) -> "TrainState":
+        """The last state of a run, with an earlier policy and the keys of episodes that no evaluation has played."""
+        return self._replace(**learned, updates=self.updates + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +83,7 @@ class Learner:
     config: PPOConfig
     augment: Any = None
     mirror_loss: PolicyMeasure | None = None
+    optimizer: Optimizer | None = None
     devices: DeviceAxis = ONE_DEVICE
     """With several, a rollout holds this device's environments, and all else in the state is the same on each."""
 
@@ -79,25 +91,44 @@ class Learner:
         config = self.config
         if config.mirror_loss and self.mirror_loss is None:
             raise InputError(_NO_MIRROR_LOSS)
+        if not (self.optimizer is None or is_complete(self.optimizer) or callable(self.optimizer)):
+            raise InputError(
+                f"optimizer must be like optax.adamw(3e-4), or a function such as optax.adamw, got {self.optimizer!r}."
+            )
         if self.agent.is_recurrent and config.num_envs % config.minibatches:
             raise InputError(
                 f"With memory, a minibatch holds whole sequences, so minibatches ({config.minibatches}) must divide "
                 f"num_envs ({config.num_envs}). Use fewer minibatches or more environments."
             )
 
-    def init(self, env: Any, position: EnvCarry, network_key: jax.Array, key: jax.Array) -> TrainState:
-        """A fresh network and optimiser. A network that does not fit the environment is refused."""
+    def init(
+        self,
+        env: Any,
+        position: EnvCarry,
+        network_key: jax.Array,
+        key: jax.Array,
+        info_names: Callable[[Any], Iterable[str]],
+    ) -> TrainState:
+        """A fresh network and optimiser. A network that does not fit the environment is refused.
+
+        `info_names(variables)` lists the numbers that the environment reports.
+        """
         outputs, variables = self.agent.init(network_key, position.obs, position.memory)
         require_fit(env, self.agent, position, outputs)
         memory_of_copies = self._first_memory_of_copies(position)
-        optimizer_state = initial_optimizer_state(variables["params"], self.config)
+        optimizer_state = initial_optimizer_state(variables["params"], self.config, self.optimizer)
         return_scale = ReturnScale.initial(self.config.num_envs)
-        return TrainState(variables, optimizer_state, position, return_scale, key, jnp.int32(0), memory_of_copies)
+        tally = Tally.initial(self.config.num_envs, info_names(variables))
+        return TrainState(
+            variables, optimizer_state, position, return_scale, key, jnp.int32(0), tally, memory_of_copies
+        )
 
     def with_new_episodes(self, state: TrainState) -> TrainState:
         """The state without what it has gathered of the episodes in progress."""
         return_scale = state.return_scale._replace(returns=jnp.zeros_like(state.return_scale.returns))
-        return state._replace(return_scale=return_scale, memory_of_copies=self._first_memory_of_copies(state.position))
+        tally = state.tally._replace(running=jnp.zeros_like(state.tally.running))
+        memory_of_copies = self._first_memory_of_copies(state.position)
+        return state._replace(return_scale=return_scale, tally=tally, memory_of_copies=memory_of_copies)
 
     def policy(self, state: TrainState) -> Policy:
         if state.updates.ndim:
@@ -113,24 +144,41 @@ class Learner:
         chex.assert_tree_shape_prefix(rollout, (config.rollout_steps, config.num_envs // self.devices.size))
         if isinstance(rates, Mapping) and "mirror_loss" in rates and not self.mirror_loss:
             raise InputError(_NO_MIRROR_LOSS)
+        if isinstance(rates, Mapping) and rates.keys() & {"lr", "critic_lr_scale"} and is_complete(self.optimizer):
+            raise InputError(
+                "This optimizer has its own learning rate, which rates cannot change. Give make_ppo a function of "
+                "the learning rate in its place, as in optimizer=optax.adamw."
+            )
         # Statistics, advantages and minibatches come from all environments, so no result depends on the devices.
-        rollout, (values, next_values) = self.devices.joined((rollout, self._values(variables, rollout)), axis=1)
+        own_rollout, rollout = rollout, self.devices.joined(rollout, axis=1)
         hyperparameters, return_scale = config.rates(rates), state.return_scale
         if config.normalize_rewards:
             return_scale = return_scale.update(rollout.reward, rollout.done, hyperparameters.gamma)
-        advantages = generalized_advantages(
-            rollout.reward / return_scale.scale,
-            values,
-            next_values,
-            rollout.terminated,
-            rollout.truncated,
-            hyperparameters.gamma,
-            hyperparameters.gae_lambda,
-        )
-        targets = values + advantages
-        if config.normalize_advantages and config.batch_size > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        def estimated(params: Any) -> tuple[jax.Array, jax.Array, jax.Array]:
+            """(time, envs) values, advantages and targets, by the critic with these parameters."""
+            own = self._values({**variables, "params": params}, own_rollout)
+            values, next_values = self.devices.joined(own, axis=1)
+            advantages = generalized_advantages(
+                rollout.reward / return_scale.scale,
+                values,
+                next_values,
+                rollout.terminated,
+                rollout.truncated,
+                hyperparameters.gamma,
+                hyperparameters.gae_lambda,
+            )
+            targets = values + advantages
+            if config.normalize_advantages and config.batch_size > 1:
+                advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+            return values, advantages, targets
+
+        values, advantages, targets = estimated(state.params)
         batch, state = self._batch(state, rollout, advantages, targets)
+
+        def refreshed(params: Any) -> Batch:
+            advantages, targets = self._as_rows(estimated(params)[1:])
+            return batch._replace(advantage=advantages, target=targets)
 
         def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
             return self._loss({**variables, "params": params}, minibatch, hyperparameters)
@@ -147,6 +195,8 @@ class Learner:
             hyperparameters,
             self.augment,
             self.devices,
+            self.optimizer,
+            refreshed,
         )
         if STATISTICS in variables:  # they move only now, so that the first probability ratio is exactly 1
             _, variables = self.agent.updated(STATISTICS, variables, *merge_leading_axes((rollout.obs, rollout.memory)))
@@ -155,6 +205,7 @@ class Learner:
             optimizer_state=optimizer_state,
             return_scale=return_scale,
             updates=state.updates + 1,
+            tally=state.tally.update(rollout, afresh=config.is_evaluated_after(state.updates)),
         )
         diagnostics = {**metrics._asdict(), "explained_variance": explained_variance(values, targets)}
         return state, jax.tree.map(jnp.float32, diagnostics)
@@ -169,14 +220,17 @@ class Learner:
         copies = jax.eval_shape(lambda obs: self.augment.copies(obs, 1), position.obs)
         return self.agent.initial_memory(jax.tree.leaves(copies)[0].shape[1::-1])
 
+    def _as_rows(self, by_time: Any) -> Any:
+        """From (time, envs, ...) to one row for each step, or with memory one for each environment's sequence."""
+        return swap_leading_axes(by_time) if self.agent.is_recurrent else merge_leading_axes(by_time)
+
     def _batch(
         self, state: TrainState, rollout: Rollout, advantages: jax.Array, targets: jax.Array
     ) -> tuple[Batch, TrainState]:
-        """One row for each step, or with memory one for each environment's sequence."""
         batch = Batch(rollout.obs, rollout.sample, rollout.log_prob, advantages, targets)
         if not self.agent.is_recurrent:
-            return merge_leading_axes(batch), state
-        batch = swap_leading_axes(batch._replace(done=rollout.done))
+            return self._as_rows(batch), state
+        batch = self._as_rows(batch._replace(done=rollout.done))
         if not self._remembers_copies:
             return batch._replace(memory=first_row(rollout.memory)), state
 

@@ -33,7 +33,7 @@ class HostPrograms:
             state = trainer.init(jax.random.key(seed))
             like["state"] = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
             require_host_memory(bytes_of(state) * sharding.seeds)
-            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(0)))
+            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(jnp.nan)))
 
         like: dict[str, Any] = {}
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.

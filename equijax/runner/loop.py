@@ -1,10 +1,11 @@
 """Training many seeds in step with each other, so that they can be evaluated, saved and stopped together."""
 
 import contextlib
+import inspect
 import math
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -12,13 +13,17 @@ import numpy as np
 
 from equijax.errors import InputError, require_integer
 from equijax.runner import hosts
+from equijax.runner.best import Best, improved
 from equijax.runner.host_programs import HostPrograms
 from equijax.runner.placement import choose_sharding
 from equijax.runner.programs import Carried, Programs
 from equijax.runner.result import Result
 from equijax.runner.signals import Stopped
-from equijax.runner.trainer import HostTrainer, Trainer, metric_names
+from equijax.runner.trainer import EVAL_RETURN, HoldsPolicy, HostTrainer, Trainer, metric_names
 from equijax.support.names import CUT_EPISODES
+
+Callback = Callable[[int, dict[str, np.ndarray]], object]
+"""Called after each evaluation with its step and its metrics, which hold one entry per seed and include `seed`."""
 
 _SECONDS_PER_PASS = 2.0
 """All seeds advance about this long between two chances to save or stop. It changes no result."""
@@ -68,6 +73,7 @@ def run_seeds(
     *,
     chunk_seeds: int = 0,
     devices_per_seed: int = 0,
+    callback: Callback | None = None,
 ) -> Result:
     """Train seeds on all devices, as the command does. Seed n trains from `jax.random.key(n)`.
 
@@ -77,6 +83,7 @@ def run_seeds(
         rates: For any of the trainer's hyperparameters, such as `lr`, one value per seed. They share one compilation.
         chunk_seeds: The most seeds that a device runs at once. 0 chooses by the device and its memory.
         devices_per_seed: How many devices share each seed's environments. 0 chooses, and uses spare accelerators.
+        callback: Called after each evaluation as `callback(step, metrics)`. Each metric is (seeds,), as is `seed`.
 
     Returns:
         A `Result`. Its `metrics` have the shape (seeds, evaluations), `steps` (evaluations,) and `final_returns`
@@ -103,8 +110,20 @@ def run_seeds(
             ppo.config.rates({name: float(value)})
     for name, value in (("chunk_seeds", chunk_seeds), ("devices_per_seed", devices_per_seed)):
         require_integer(name, value, least=0)
+    require_callback(callback)
     sharding = choose_sharding(ppo, len(numbers), chunk_seeds, devices_per_seed)
-    return Run(compile_programs(ppo, sharding, rates), numbers, rates).finish()
+    return Run(compile_programs(ppo, sharding, rates), numbers, rates).finish(callback=callback)
+
+
+def require_callback(callback: object) -> None:
+    """Refuse at once what would fail at the first evaluation."""
+    try:
+        if callback is not None:
+            inspect.signature(callback).bind(0, {})  # type: ignore[arg-type]
+    except TypeError:
+        raise InputError(f"callback must be a function of (step, metrics), got {callback!r}.") from None
+    except ValueError:  # a function that is written in C may have no signature
+        pass
 
 
 def compile_programs(trainer: Trainer, sharding: Any, rate_names: Iterable[str]) -> Programs | HostPrograms:
@@ -112,7 +131,11 @@ def compile_programs(trainer: Trainer, sharding: Any, rate_names: Iterable[str])
 
 
 class Run:
-    """Seeds on their way through training, from the start or from an earlier `Result`."""
+    """Seeds on their way through training, from the start or from an earlier `Result`.
+
+    `inherit` changes the first states, which it gets on the host with one row per seed. To `keep_best`, the states
+    must be `HoldsPolicy`.
+    """
 
     def __init__(
         self,
@@ -120,34 +143,41 @@ class Run:
         seeds: np.ndarray,
         rates: Mapping[str, np.ndarray],
         start: Result | None = None,
+        inherit: Callable[[Any], Any] | None = None,
+        keep_best: bool = False,
     ) -> None:
         self.programs, self.sharding, self.schedule = programs, programs.sharding, programs.trainer.config
-        self.seeds, self._start = seeds, start
+        self.seeds, self._start, self._keeps_best, self.best = seeds, start, keep_best, start.best if start else None
         own_rates, started = {name: np.float32(values) for name, values in rates.items()}, time.perf_counter()
         self.evaluations: list[dict[str, np.ndarray]] = []
         if start is None:
             rows = self.sharding.scatter((seeds.astype(np.uint32), own_rates))
             chunks = [self.sharding.offload(programs.init(self.sharding.placed(chunk), ())) for chunk in rows]
-            self.chunks = jax.block_until_ready(chunks)
-            self.updates, self.seconds, self.train_seconds = 0, time.perf_counter() - started, []
+            self.chunks = self._with_states(chunks, inherit) if inherit else jax.block_until_ready(chunks)
+            self.updates, self.seconds, self.steps, self.train_seconds = 0, time.perf_counter() - started, [], []
         else:
             self.chunks = self.sharding.scatter(Carried(start.states, own_rates, start.diagnostics))
-            self.updates, self.seconds, self.train_seconds = start.updates, start.seconds, start.train_seconds.tolist()
+            self.updates, self.seconds = start.updates, start.seconds
+            self.steps, self.train_seconds = start.steps.tolist(), start.train_seconds.tolist()
             self.evaluations = [{name: x[:, n] for name, x in start.metrics.items()} for n in range(len(start.steps))]
         self._updates_per_pass, self._saved_at, self._cut_reported = 1, time.perf_counter(), False
 
-    def finish(self, observer: Observer | None = None) -> Result:
+    def finish(self, observer: Observer | None = None, callback: Callback | None = None) -> Result:
         """Train to the end. If the observer has a stop signal, save and raise `Stopped`."""
         observer = observer or Observer()
         hosts.on_first(observer.started, self._start)
-        evaluations = list(zip(self.schedule.eval_updates, self.schedule.periods, strict=True))
+        schedule, evaluated = self.schedule, max(self.steps, default=-1)
+        planned = zip(schedule.eval_updates, schedule.periods, strict=True)
+        remaining = [(due, episodes) for due, (_, episodes) in planned if due * schedule.batch_size > evaluated]
         with contextlib.ExitStack() as stack:
             with hosts.together():
                 stack.enter_context(self.programs.running(self.seeds, self.updates, observer))
-            for due, (_, episodes) in evaluations[len(self.evaluations) :]:
+            for due, episodes in remaining:
                 while self.updates < due:
                     self._advance(min(self._updates_per_pass, due - self.updates), observer)
                 self._evaluate(episodes, observer)
+                if callback:
+                    self._call(callback, observer)
         # Also the last save obeys a signal, so that a sweep does not go on to its next batch.
         return self._save(observer, is_final=True)
 
@@ -158,11 +188,12 @@ class Run:
             states=carried.state,
             diagnostics=carried.diagnostics,
             metrics={name: np.stack([row[name] for row in rows], axis=1) for name in (rows[0] if rows else ())},
-            steps=np.array(self.schedule.eval_updates[: len(rows)], int) * self.schedule.batch_size,
+            steps=np.array(self.steps, int),
             train_seconds=np.array(self.train_seconds),
             updates=self.updates,
             seconds=self.seconds,
             compile_seconds=self.programs.compile_seconds,
+            best=self.best,
         )
 
     def _advance(self, updates: int, observer: Observer) -> None:
@@ -185,9 +216,18 @@ class Run:
             self._save(observer)
 
     def _evaluate(self, episodes: int, observer: Observer) -> None:
+        metrics, step = self._played(self.chunks, episodes, observer), self.updates * self.schedule.batch_size
+        if self._keeps_best:
+            self.best = self._best_after(step, metrics[EVAL_RETURN], episodes, observer)
+        self.evaluations.append({name: metrics[name] for name in metric_names(self.programs.trainer, metrics)})
+        self.steps.append(step)
+        self.train_seconds.append(self.seconds)
+        hosts.on_first(observer.evaluated, step, self.evaluations[-1], self.seconds)
+
+    def _played(self, chunks: list[Any], episodes: int, observer: Observer) -> dict[str, np.ndarray]:
         outcomes = []
         with hosts.together():
-            for chunk in self.chunks:
+            for chunk in chunks:
                 if not observer.stop_signal():  # an evaluation can be long, and a resumed run repeats it
                     outcome = self.programs.evaluate(self.sharding.placed(chunk), (np.int32(episodes),))
                     outcomes.append(jax.block_until_ready(outcome))
@@ -197,9 +237,31 @@ class Run:
         if np.any(metrics.pop(CUT_EPISODES, 0)) and not self._cut_reported:
             self._cut_reported = True
             observer.episodes_cut()
-        self.evaluations.append({name: metrics[name] for name in metric_names(self.programs.trainer, metrics)})
-        self.train_seconds.append(self.seconds)
-        hosts.on_first(observer.evaluated, self.updates * self.schedule.batch_size, self.evaluations[-1], self.seconds)
+        return metrics
+
+    def _best_after(self, step: int, returns: np.ndarray, episodes: int, observer: Observer) -> Best:
+        """The best policies after an evaluation. After the last, they play further episodes."""
+        states: list[HoldsPolicy] = [chunk.state for chunk in self.chunks]
+        best = improved(self.best, self.sharding.gather([own.learned() for own in states]), step, returns)
+        if self.updates < self.schedule.updates:
+            return best
+        if self.best is None:  # a lone evaluation has selected nothing, so its return is fair
+            return best._replace(returns=returns)
+        chunks = self._with_states(self.chunks, lambda states: states.replaying(best.learned))
+        return best._replace(returns=self._played(chunks, episodes, observer)[EVAL_RETURN])
+
+    def _with_states(self, chunks: list[Any], change: Callable[[Any], Any]) -> list[Any]:
+        carried = self.sharding.gather(chunks)
+        return self.sharding.scatter(carried._replace(state=change(carried.state)))
+
+    def _call(self, callback: Callback, observer: Observer) -> None:
+        """It gets copies, so that it cannot change the run. If it raises, the run is saved first."""
+        metrics = {name: values.copy() for name, values in {"seed": self.seeds, **self.evaluations[-1]}.items()}
+        try:
+            hosts.on_first(callback, self.updates * self.schedule.batch_size, metrics)
+        except Exception:
+            self._save(observer)
+            raise
 
     def _save(self, observer: Observer, is_final: bool = False) -> Result:
         """Let the observer save, and then raise `Stopped` if any process has had a signal."""

@@ -66,7 +66,7 @@ class Programs:
             seed, rates = row
             state = trainer.init(jax.random.key(seed))
             like["state"] = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
-            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(0)))
+            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(jnp.nan)))
 
         def advance(row: Carried, updates: jax.Array) -> Carried:
             state, diagnostics = trainer.advance(restored(row.state, like["state"]), updates, row.rates)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from equijax.runner.best import Best
 from equijax.runner.trainer import EVAL_RETURN
 
 
@@ -20,6 +21,7 @@ class Result(NamedTuple):
         updates: How many updates each seed has made.
         seconds: The time spent on them, which may end between two evaluations.
         compile_seconds: The time spent on tracing and compiling.
+        best: In a run with a folder, each seed's best evaluated policy, with its `steps` and its fresh `returns`.
     """
 
     seeds: np.ndarray
@@ -31,6 +33,7 @@ class Result(NamedTuple):
     updates: int
     seconds: float
     compile_seconds: float
+    best: Best | None = None
 
     @property
     def final_returns(self) -> np.ndarray:

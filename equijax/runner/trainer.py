@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from equijax.support.device_axis import DeviceAxis
+from equijax.support.names import INFO
 
 Metrics = dict[str, jax.Array]
 
@@ -28,7 +29,7 @@ class Schedule(Protocol):
 
     @property
     def eval_updates(self) -> Sequence[int]:
-        """The updates after which to evaluate, in rising order. The last is `updates`."""
+        """The updates after which to evaluate, in rising order. The first may be 0, and the last is `updates`."""
 
     @property
     def periods(self) -> Sequence[tuple[int, int]]:
@@ -74,6 +75,16 @@ class Trainer(Protocol):
         """What acts in one seed's state."""
 
 
+class HoldsPolicy(Protocol):
+    """A state whose best policy can be kept. PPO's is one. Both methods get states with one row for each seed."""
+
+    def learned(self) -> Any:
+        """The part that makes the policy."""
+
+    def replaying(self, learned: Any) -> Any:
+        """The last state of a run with an earlier policy, whose evaluation plays episodes that none has played."""
+
+
 @runtime_checkable
 class Divisible(Protocol):
     """A `Trainer` that can divide one seed's work among devices."""
@@ -116,5 +127,6 @@ class HostTrainer(Protocol):
 
 
 def metric_names(trainer: Trainer, names: Iterable[str]) -> list[str]:
-    """The names in the order of a table's columns: the return, the diagnostics, and then any others."""
-    return list(dict.fromkeys((EVAL_RETURN, *trainer.diagnostic_names, *sorted(names))))
+    """The names in the order of a table's columns: the return, the diagnostics, any others, and the environment's."""
+    others = sorted(names, key=lambda name: (name.startswith(INFO), name))
+    return list(dict.fromkeys((EVAL_RETURN, *trainer.diagnostic_names, *others)))

@@ -23,6 +23,7 @@ import orbax.checkpoint as ocp
 from flax import traverse_util
 
 from equijax.errors import InputError
+from equijax.runner.best import Best
 from equijax.runner.programs import stripped
 from equijax.runner.result import Result
 from equijax.runner.trainer import Trainer, metric_names
@@ -39,7 +40,7 @@ _OUR_PARTIAL = re.compile(r"\d+-tmp(\.orbax-checkpoint-tmp.*)?")
 def save(folder: Path, result: Result, keep: int) -> None:
     """Add a checkpoint. Only then are all but the newest `keep` deleted."""
     # Orbax refuses empty arrays, such as the steps before a first evaluation.
-    arrays = {tuple(map(_escaped, path)): np.asarray(leaf) for path, leaf in _by_path(result).items() if np.size(leaf)}
+    arrays = {tuple(map(_escaped, path)): np.asarray(leaf) for path, leaf in by_path(result).items() if np.size(leaf)}
     earlier = numbered(folder)
     target = folder / str(int(earlier[-1].name) + 1 if earlier else 1)
     partial = target.with_name(target.name + _PARTIAL)
@@ -78,9 +79,10 @@ def restore_newest(folder: Path, trainer: Trainer, seeds: np.ndarray) -> Result 
     if not (paths := numbered(folder)):
         return None
     path = paths[-1]
-    saved, like = upgraded_checkpoint(read(path)), jax.eval_shape(lambda: stripped(trainer.init(jax.random.key(0))))
-    arrays, metrics = _by_path(saved.get("states")), saved.get("metrics", {})
-    shapes = {key: ((len(seeds), *leaf.shape), leaf.dtype) for key, leaf in _by_path(like).items()}
+    like = state_shapes(trainer)
+    saved = upgraded_checkpoint(read(path), like.tally)
+    arrays, metrics = by_path(saved.get("states")), saved.get("metrics", {})
+    shapes = {key: ((len(seeds), *leaf.shape), leaf.dtype) for key, leaf in by_path(like).items()}
     found = {key: (array.shape, array.dtype) for key, array in arrays.items()}
     if differing := sorted(key for key in shapes.keys() | found.keys() if shapes.get(key) != found.get(key)):
         raise InputError(
@@ -89,6 +91,9 @@ def restore_newest(folder: Path, trainer: Trainer, seeds: np.ndarray) -> Result 
         )
     if not np.array_equal(saved["seeds"], seeds):
         raise InputError(f"The checkpoint {path} is of other seeds. Put back this run's own, or start a new run.")
+    if best := saved.get("best"):
+        learned, own = by_path(best["learned"]), like.learned()
+        best = Best(**best | {"learned": jax.tree.unflatten(jax.tree.structure(own), map(learned.get, by_path(own)))})
     return Result(
         seeds=seeds,
         states=jax.tree.unflatten(jax.tree.structure(like), [arrays[key] for key in shapes]),
@@ -99,10 +104,16 @@ def restore_newest(folder: Path, trainer: Trainer, seeds: np.ndarray) -> Result 
         updates=int(saved["updates"]),
         seconds=float(saved["seconds"]),
         compile_seconds=float(saved["compile_seconds"]),
+        best=best,
     )
 
 
-def _by_path(tree: Any) -> dict[tuple[str, ...], Any]:
+def state_shapes(trainer: Trainer) -> Any:
+    """The shapes of one seed's state, as a checkpoint holds it."""
+    return jax.eval_shape(lambda: stripped(trainer.init(jax.random.key(0))))
+
+
+def by_path(tree: Any) -> dict[tuple[str, ...], Any]:
     leaves = jax.tree.leaves_with_path(tree)
     return {tuple(jax.tree_util.keystr((key,), simple=True) for key in path): leaf for path, leaf in leaves}
 

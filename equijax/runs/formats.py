@@ -4,7 +4,8 @@ docs/run-folder.md lists how the versions differ. Imports no JAX.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from equijax.errors import InputError
 from equijax.runs import layout
 from equijax.runs.writing import read_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+SETTINGS_BEFORE_THEY_EXISTED = {"early_evaluations": 0, "ignore_obs": (), "recompute_advantages": False}
+"""What a run did whose config file is older than a setting, wherever a preset or the command now chooses otherwise."""
 
 
 class TaskRecord(NamedTuple):
@@ -85,18 +88,56 @@ def has_resumable_checkpoints(folder: Path) -> bool:
     return format_version(folder) > 1 and bool(layout.numbered(folder / layout.CHECKPOINTS))
 
 
-def upgraded_checkpoint(saved: dict[str, Any]) -> dict[str, Any]:
-    """A checkpoint's arrays. Version 2 counted the updates only inside PPO's states."""
-    return saved if "updates" in saved else saved | {"updates": saved["states"]["updates"][0]}
+def upgraded_checkpoint(saved: dict[str, Any], tally: Any) -> dict[str, Any]:
+    """A checkpoint's arrays, given the shapes of one seed's tally.
+
+    Version 2 counted the updates only inside PPO's states. Versions 2 and 3 kept no tally of training episodes, so
+    the episodes in progress have an unknown return, and earlier evaluations lack its metrics.
+    """
+    import numpy as np  # late, so that --help needs no NumPy
+
+    states, seeds = saved["states"], len(saved["seeds"])
+    saved = {"updates": states["updates"][0]} | saved
+    if "tally" in states:
+        return saved
+    running = np.full((seeds, *tally.running.shape), np.nan, np.float32)
+    totals = {name: np.full((seeds, 2), np.nan, np.float32) for name in tally.totals}
+    saved["states"] = states | {"tally": {"running": running, "totals": totals}}
+    if metrics := saved.get("metrics"):
+        saved["metrics"] = dict.fromkeys(tally.totals, np.full_like(metrics["eval_return"], np.nan)) | metrics
+    return saved
 
 
-def read_newest_states(folder: Path, read: Callable[..., dict[str, Any]]) -> tuple[list[int], list[int], Any]:
-    """A run's seeds, those of them that turned non-finite, and their states. `read` is `checkpoints.read`."""
+class Newest(NamedTuple):
+    """What a run has learned so far. Arrays have one row for each seed."""
+
+    folder: Path
+    seeds: list[int]
+    failed: list[int]
+    """The seeds that turned non-finite."""
+    states: Any
+    best: dict[str, Any] | None = None
+    """As a `Best`. Versions 1 to 3 kept none."""
+
+    def rows_of(self, seeds: Sequence[int]) -> list[int]:
+        rows = {seed: row for row, seed in enumerate(self.seeds)}
+        if missing := [seed for seed in seeds if not isinstance(seed, Integral) or seed not in rows]:
+            raise InputError(
+                f"{self.folder} has no seed {missing[0]!r}. Choose among {self.seeds[0]} to {self.seeds[-1]}."
+            )
+        return [rows[seed] for seed in seeds]
+
+
+def read_newest(folder: Path, read: Callable[..., dict[str, Any]]) -> Newest:
+    """From a run's newest checkpoint. `read` is `checkpoints.read`."""
     if format_version(folder) == 1:  # its one checkpoint is the tree of states, and has no checksums
         summary = read_json(folder / layout.SUMMARY)
-        return summary["seeds"], summary["failed_seeds"], read(folder / layout.CHECKPOINTS, checked=False)
+        return Newest(
+            folder, summary["seeds"], summary["failed_seeds"], read(folder / layout.CHECKPOINTS, checked=False)
+        )
     if not (paths := layout.numbered(folder / layout.CHECKPOINTS)):
         raise InputError(f"The checkpoint in {folder} is missing or damaged. Give the whole folder of a finished run.")
     saved = read(paths[-1])
     seeds, returns = saved["seeds"].tolist(), saved.get("metrics", {}).get("eval_return", ())
-    return seeds, [seeds[row] for row, own in enumerate(returns) if not math.isfinite(own[-1])], saved["states"]
+    failed = [seeds[row] for row, own in enumerate(returns) if not math.isfinite(own[-1])]
+    return Newest(folder, seeds, failed, saved["states"], saved.get("best"))

@@ -15,6 +15,8 @@ SYMMETRY = "run_symmetry.toml"
 NETWORK = "network.json"
 TIMING = "timing.csv"
 CHECKPOINTS = "checkpoint"
+EVENTS = "tensorboard"
+ROBUSTNESS = "robustness.csv"
 CURVE = "curve.png"
 SUMMARY = "summary.json"
 

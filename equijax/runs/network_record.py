@@ -18,7 +18,7 @@ from equijax.policies.actor_critic import ActorCritic
 from equijax.policies.config import NetworkConfig
 from equijax.runs.formats import matches, read_network_record
 from equijax.spaces import ActionSpace, Box, Discrete, MultiDiscrete
-from equijax.support.user_code import describe_exception, import_function
+from equijax.support.user_code import Given, describe_exception, import_function
 
 
 def build_network(
@@ -56,7 +56,20 @@ def record_of_network(
     return json.loads(json.dumps(record))
 
 
-def network_from_record(record: dict[str, Any]) -> nn.Module:
+def completed_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """The network's settings, with the defaults of those that are newer than the record."""
+    return json.loads(json.dumps(dataclasses.asdict(NetworkConfig()))) | record["settings"]
+
+
+def network_from_record(record: dict[str, Any], given: nn.Module | None = None) -> nn.Module:
+    """`given` is the network of a run that was given it as an object."""
+    if given is not None:
+        if not isinstance(given, nn.Module) or Given(given, type(given).__name__) != record["settings"]["network"]:
+            raise InputError(
+                f"This run's network is {record['settings']['network']}, and not that {type(given).__name__}. "
+                "Pass network= only for a module of your own that the run was given as an object."
+            )
+        return given
     config = NetworkConfig(**{name: hashable(value) for name, value in record["settings"].items()})
     symmetry = record["symmetry"] and _symmetry_from_record(record)
     space = space_from_record(record["action_space"])

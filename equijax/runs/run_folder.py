@@ -1,6 +1,7 @@
 """A run's folder, from its settings to its summary. Imports no JAX, so that a run can start before the slow imports."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from equijax.runs.writing import json_text, locked, write_if_absent, write_json
 from equijax.support.files import expand_home, first_free, write_picture
 
 _BEFORE_CHECKPOINTS = (layout.NETWORK, layout.METRICS, layout.TIMING)
-_WRITTEN_LATER = (*_BEFORE_CHECKPOINTS, layout.CHECKPOINTS, layout.CURVE, layout.SUMMARY)
+_WRITTEN_LATER = (*_BEFORE_CHECKPOINTS, layout.CHECKPOINTS, layout.EVENTS, layout.CURVE, layout.SUMMARY)
 
 
 class NewRun(NamedTuple):
@@ -99,9 +100,13 @@ class RunFolder:
         write_picture(first_free(self.path / layout.CURVE), curve)  # the user may have drawn one of that name
         write_json(self.path / layout.SUMMARY, {"format_version": formats.format_version(self.path), **summary})
 
-    def episode_file(self, seed: int, greedy: bool) -> Path:
+    def episode_file(self, seed: int, *variants: str) -> Path:
         """A free name for the GIF of an episode."""
-        return first_free(self.path / (f"episode-seed{seed}-greedy.gif" if greedy else f"episode-seed{seed}.gif"))
+        return first_free(self.path / f"{'-'.join([f'episode-seed{seed}', *variants])}.gif")
+
+    def robustness_file(self) -> Path:
+        """A free name for the table of returns under several parameters."""
+        return first_free(self.path / layout.ROBUSTNESS)
 
     @contextlib.contextmanager
     def _starting(self, new: NewRun) -> Iterator[None]:
@@ -124,6 +129,7 @@ class RunFolder:
             if not self.checkpoints.exists():
                 for name in (*_BEFORE_CHECKPOINTS, *reversed(written)):
                     (self.path / name).unlink(missing_ok=True)
+                shutil.rmtree(self.path / layout.EVENTS, ignore_errors=True)
             raise
 
 

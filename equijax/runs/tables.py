@@ -1,7 +1,9 @@
 """The tables of evaluations and their times: writing them as a job trains, and reading them back. Imports no JAX."""
 
 import csv
+import io
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,8 +16,11 @@ from equijax.runs.formats import format_version
 from equijax.runs.run_folder import RunFolder
 from equijax.runs.sweep_folder import SweepFolder
 from equijax.runs.writing import csv_text, write_whole, writing
+from equijax.support.files import expand_home
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from equijax.runner.result import Result
 
 _TIMING_COLUMNS = ["step", "train_seconds"]
@@ -57,6 +62,52 @@ class SweepTable:
         write_whole(self.path, csv_text([self.columns]) + self.rows)
 
 
+def load_metrics(*folders: str | Path) -> "pd.DataFrame":
+    """Load the metrics of runs as one table.
+
+    Args:
+        *folders: The folders of runs or of sweeps, finished or not.
+
+    Returns:
+        A pandas `DataFrame` with one row for each seed and evaluation. Its columns are `run`, which is the folder as
+        you gave it, then those of `metrics.csv`, and for a run `train_seconds`. What a run lacks is NaN.
+
+    Example:
+        >>> import tempfile
+        >>> import equijax as ej
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = ej.train(folder, network="mlp", hidden=(), seeds=1, steps=128)  # doctest: +ELLIPSIS
+        ...     table = load_metrics(folder)
+        CartPole-v1, mlp: ...
+        >>> table.step.tolist()
+        [0, 128]
+    """
+    import pandas as pd  # late, because training needs none of it
+
+    def read(path: Path, needed: list[str]) -> pd.DataFrame:
+        try:
+            text = _whole_lines(path, RunFolder(path.parent).is_finished)
+            table = pd.read_csv(io.StringIO(text), float_precision="round_trip")
+            return table.astype(dict.fromkeys(table.columns, float) | dict.fromkeys(needed, int))
+        except (OSError, ValueError, KeyError) as error:
+            raise _cannot_read(path, error, needed) from None
+
+    if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
+        raise InputError('Give one or more folders, as in load_metrics("runs/a", "runs/b") or load_metrics(*folders).')
+    tables = []
+    for name, folder in zip(map(str, folders), map(expand_home, folders), strict=True):
+        format_version(folder)
+        if not (folder / layout.METRICS).is_file():
+            raise InputError(f"{folder} holds no run with an evaluation: it has no {layout.METRICS}. Check the path.")
+        keys = ["setting", "seed", "step"] if SweepFolder(folder).is_started else ["seed", "step"]
+        table = read(folder / layout.METRICS, keys).sort_values(keys)
+        if (folder / layout.TIMING).is_file():
+            table = table.merge(read(folder / layout.TIMING, ["step"]), on="step")
+        table.insert(0, "run", name)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
 def read_evaluations(folder: RunFolder) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A run's steps and seconds, each (evaluations,), and its returns, (seeds, evaluations).
 
@@ -88,17 +139,26 @@ def _metric_rows(result: "Result") -> Iterator[list[Any]]:
 
 
 def _append(path: Path, header: list[str], rows: Iterable[Iterable[Any]]) -> None:
-    with writing(path), path.open("a", newline="") as file:
+    with writing(path), path.open("a", newline="", encoding="utf-8") as file:
         file.write(csv_text(itertools.chain([] if file.tell() else [header], rows)))
 
 
 def _read_columns(path: Path, names: list[str], finished: bool) -> np.ndarray:
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        rows = csv.DictReader(line for line in lines if finished or line.endswith("\n"))
+        rows = csv.DictReader(io.StringIO(_whole_lines(path, finished)))
         return np.array([[float(row[name]) for name in names] for row in rows]).reshape(-1, len(names)).T
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"Cannot read {path} ({type(error).__name__}: {error}). It must be UTF-8, with commas between "
-            f"numbers in the columns {', '.join(names)}."
-        ) from None
+        raise _cannot_read(path, error, names) from None
+
+
+def _whole_lines(path: Path, finished: bool) -> str:
+    """A run that is still going may be in the middle of its last line."""
+    text = path.read_text(encoding="utf-8-sig")
+    return text if finished else text[: text.rfind("\n") + 1]
+
+
+def _cannot_read(path: Path, error: Exception, names: list[str]) -> InputError:
+    return InputError(
+        f"Cannot read {path} ({type(error).__name__}: {error}). It must be UTF-8, with commas between "
+        f"numbers in the columns {', '.join(names)}."
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from equijax.errors import InputError
 
-_EXTRA_OF_MODULE = {"mujoco": "gymnasium", "envpool": "envpool", "mujoco_playground": "playground"}
+_EXTRA_OF_MODULE = {"mujoco": "gymnasium", "envpool": "envpool", "mujoco_playground": "playground", "onnx": "onnx"}
 
 
 def imported(module: str) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from equijax.errors import InputError
 
-_PNG = b"\x89PNG"
+_PNG, _GIF, _PDF = b"\x89PNG", b"GIF8", b"%PDF"
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
@@ -40,7 +40,7 @@ def write_output(path: Path, content: bytes) -> None:
 
 
 def write_picture(path: Path, picture: bytes) -> None:
-    """Write a PNG or a GIF, with a comment by which a later command knows that it may draw over it."""
+    """Write a PNG, GIF, PDF or SVG, with a comment by which a later command knows that it may draw over it."""
     write_output(path, _signed(picture))
 
 
@@ -63,7 +63,7 @@ def _is_taken(path: Path) -> bool:
 
 
 def _is_our_picture(path: Path) -> bool:
-    if path.suffix.lower() not in (".png", ".gif") or path.is_symlink() or not path.is_file():
+    if path.suffix.lower() not in (".png", ".gif", ".pdf", ".svg") or path.is_symlink() or not path.is_file():
         return False
     content = path.read_bytes()
     end = _end_marker(content)
@@ -77,14 +77,18 @@ def _signed(picture: bytes) -> bytes:
 
 
 def _end_marker(picture: bytes) -> int:
-    """Where a PNG's IEND chunk or a GIF's trailer starts."""
-    return len(picture) - (12 if picture.startswith(_PNG) else 1)
+    """Where a PNG's IEND chunk, a GIF's trailer, a PDF's last keyword or an SVG's closing tag starts."""
+    if picture.startswith((_PNG, _GIF)):
+        return len(picture) - (12 if picture.startswith(_PNG) else 1)
+    return picture.rfind(b"startxref" if picture.startswith(_PDF) else b"</svg>")
 
 
 def _comment(picture: bytes) -> bytes:
-    """A PNG text chunk or a GIF comment block. Image editors keep comments, so it holds the picture's checksum."""
+    """A comment in the picture's format. Image editors keep comments, so it holds the picture's checksum."""
     text = b"Drawn by equijax, CRC-32 %08x" % zlib.crc32(picture)
-    if not picture.startswith(_PNG):
+    if picture.startswith(_GIF):
         return b"\x21\xfe" + bytes([len(text)]) + text + b"\0"
+    if not picture.startswith(_PNG):
+        return (b"%% %s\n" if picture.startswith(_PDF) else b"<!-- %s -->\n") % text
     chunk = b"tEXtComment\0" + text
     return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))

@@ -12,3 +12,9 @@ EXPANDED = "expanded_weights"
 
 CUT_EPISODES = "cut_episodes"
 """A metric that an evaluation may give: how many episodes it stopped before their end. It is reported, not stored."""
+
+TRAIN_RETURN, TRAIN_LENGTH = "train_return", "train_length"
+"""Means over the training episodes that have ended since the evaluation before."""
+
+INFO = "info/"
+"""Starts the name of a metric that the environment reports."""

@@ -5,13 +5,36 @@ import sys
 import sysconfig
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from equijax.errors import InputError, require_choice
+
+_OBJECT = "<object>:"
+
+
+class Given(str):
+    """Stands for `module:factory` where a user passes the object itself. A run folder keeps only this name."""
+
+    value: Any
+
+    def __new__(cls, value: Any, label: str) -> Self:
+        name = super().__new__(cls, _OBJECT + label)
+        name.value = value
+        return name
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # the object may not allow copies
 
 
 def import_function(name: str) -> Any:
     """The function that `module:function` names. The module may be in the current directory."""
+    if isinstance(name, Given):
+        return lambda: name.value
+    if name.startswith(_OBJECT):
+        raise InputError(
+            f"This run was given its {name.removeprefix(_OBJECT)} as a Python object, which a folder cannot hold. "
+            "Pass it again as env= or network=, to ej.resume, ej.evaluate, ej.load_policy or ej.train."
+        )
     module_name, _, function_name = name.partition(":")
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import equijax as ej
-from equijax.ppo.epochs import _shuffled_rows, initial_optimizer_state, learn
+from equijax.ppo.epochs import _shuffled_rows, learn
 from equijax.ppo.losses import LossMetrics
 from equijax.ppo.network import Agent
+from equijax.ppo.optimizer import initial_optimizer_state
 
 
 @pytest.mark.parametrize("num_envs", [3, 600])

@@ -23,6 +23,8 @@ class Transition(NamedTuple):
     truncated: np.ndarray
     final_obs: Any
     """What the step led to, before any reset."""
+    info: np.ndarray
+    """(envs, names): the environment's `info_names`, with NaN for any that this step did not report."""
 
 
 class EnvFailure(RunError):
@@ -60,6 +62,7 @@ class HostEnvironment(ABC):
         action_space, params, obs_classes, max_steps: As for `Environment`.
         first_obs: One observation, in the types in which a batch gives it.
         step_seconds: The simulated time that one step takes.
+        info_names: The numbers that a first step reported in its info.
     """
 
     is_slow = True
@@ -69,6 +72,7 @@ class HostEnvironment(ABC):
     max_steps: int
     first_obs: Any
     step_seconds: float
+    info_names: tuple[str, ...]
 
     @abstractmethod
     def open(self, seeds: np.ndarray) -> EnvBatch:

@@ -20,6 +20,7 @@ from equijax.envs.host.environment import (
     require_arrays,
     with_rows,
 )
+from equijax.envs.info import numbers_in
 from equijax.errors import InputError
 from equijax.spaces import describe_space
 from equijax.support.cores import usable_cores
@@ -41,7 +42,8 @@ class EnvPoolEnvironment(HostEnvironment):
         with warnings.catch_warnings(action="ignore"):  # Gymnasium warns that EnvPool's bounds lose precision
             self.action_space, obs_space = pool.action_space, pool.observation_space
         describe_space(self.action_space)
-        obs = pool.reset()[0]
+        obs, info = pool.reset()
+        self.info_names = tuple(numbers_in(info, info["env_id"].shape))
         require_arrays(obs)
         self.first_obs = map_arrays(lambda rows: rows[0], _converted(obs))
         self.obs_classes = classes_in(self.first_obs, obs_space)
@@ -51,7 +53,7 @@ class EnvPoolEnvironment(HostEnvironment):
         self.step_seconds = self._config.get("ctrl_dt", 1 / 30)
 
     def open(self, seeds: np.ndarray) -> EnvBatch:
-        return PoolBatch(self._pool(seeds.tolist()))
+        return PoolBatch(self._pool(seeds.tolist()), self.info_names)
 
     def open_drawn(self, seed: int) -> DrawnBatch | None:
         # MuJoCo exits unless it finds EGL among the global symbols, and the Linux wheel loads its own copy privately.
@@ -73,8 +75,8 @@ class EnvPoolEnvironment(HostEnvironment):
 class PoolBatch:
     """By itself a pool resets in the step after an episode's last, which is no transition. So it is reset by id."""
 
-    def __init__(self, pool: Any) -> None:
-        self._pool = pool
+    def __init__(self, pool: Any, info_names: tuple[str, ...] = ()) -> None:
+        self._pool, self._info_names = pool, info_names
 
     def reset(self, rows: np.ndarray) -> Any:
         return _converted(self._pool.reset(rows)[0])
@@ -86,7 +88,8 @@ class PoolBatch:
         terminated = terminated | (truncated & np.asarray(info.get("terminated", False), bool))
         if (ended := terminated | truncated).any():
             obs = with_rows(final_obs, ended, self.reset(rows[ended]))
-        return Transition(obs, reward.astype(np.float32), terminated, truncated, final_obs)
+        numbers = np.array([info[name] for name in self._info_names], np.float32).reshape(-1, len(rows))
+        return Transition(obs, reward.astype(np.float32), terminated, truncated, final_obs, numbers.T)
 
     def frame(self) -> np.ndarray:
         return self._pool.render()[0]

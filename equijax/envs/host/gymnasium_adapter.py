@@ -19,6 +19,7 @@ from equijax.envs.host.environment import (
     require_arrays,
 )
 from equijax.envs.host.gymnasium_batch import GymnasiumBatch
+from equijax.envs.info import numbers_in
 from equijax.errors import InputError
 from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
 
@@ -37,7 +38,8 @@ class GymnasiumEnvironment(HostEnvironment):
             _require_no_own_statistics(names)
             self.action_space = first.action_space
             describe_space(self.action_space)
-            self.first_obs = in_32_bits(_try_one_step(first))
+            obs, info = _try_one_step(first)
+            self.first_obs, self.info_names = in_32_bits(obs), tuple(numbers_in(info))
             self.obs_classes = classes_in(self.first_obs, first.observation_space)
             limits = [vars(wrapper).get("_max_episode_steps") for wrapper in wrappers]
             self.max_steps = min(filter(None, limits), default=0)
@@ -63,7 +65,7 @@ class GymnasiumEnvironment(HostEnvironment):
     def open(self, seeds: np.ndarray) -> EnvBatch:
         from equijax.envs.host.workers import WorkerBatch
 
-        return WorkerBatch(self.make, seeds)
+        return WorkerBatch(self.make, seeds, self.info_names)
 
     def open_drawn(self, seed: int) -> DrawnBatch | None:
         def make() -> Any:
@@ -88,8 +90,8 @@ def _require_no_own_statistics(wrappers: list[str]) -> None:
         )
 
 
-def _try_one_step(env: Any) -> Any:
-    """The first observation, once a reset and a step are seen to follow Gymnasium's interface."""
+def _try_one_step(env: Any) -> tuple[Any, Any]:
+    """The first observation and a step's info, once a reset and a step are seen to follow Gymnasium's interface."""
     started = env.reset(seed=0)
     if not (isinstance(started, tuple) and len(started) == 2 and isinstance(started[1], dict)):
         raise InputError("Its reset must return (obs, info), as in Gymnasium 1.0.")
@@ -105,7 +107,7 @@ def _try_one_step(env: Any) -> Any:
     if before != after:
         raise InputError(f"Its observation has shape {before} after a reset and {after} after a step. Keep one.")
     # An environment may start from whole numbers, and go on with fractions.
-    return map_arrays(lambda a, b: a.astype(np.result_type(a, b)), first, in_32_bits(stepped[0]))
+    return map_arrays(lambda a, b: a.astype(np.result_type(a, b)), first, in_32_bits(stepped[0])), stepped[4]
 
 
 def _legal_action(space: Any, obs: Any) -> Any:

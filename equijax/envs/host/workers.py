@@ -36,9 +36,9 @@ _ROW = struct.Struct("i")
 class WorkerBatch:
     """Row r lives in worker r modulo their number, so that any run of rows is spread evenly."""
 
-    def __init__(self, make: Callable[[], Any], seeds: np.ndarray) -> None:
+    def __init__(self, make: Callable[[], Any], seeds: np.ndarray, info_names: tuple[str, ...] = ()) -> None:
         pickled = cloudpickle.dumps(make)
-        self._workers = [_Worker(pickled, seeds) for _ in range(min(usable_cores(), len(seeds)))]
+        self._workers = [_Worker(pickled, seeds, info_names) for _ in range(min(usable_cores(), len(seeds)))]
         self._shares = functools.lru_cache(2)(self._shares_of)
         give_each_a_core([worker.pid for worker in self._workers])
 
@@ -49,10 +49,11 @@ class WorkerBatch:
     def step(self, rows: np.ndarray, actions: np.ndarray) -> Transition:
         answers, order = self._call("step", rows, actions)
         obs, outcomes, final_obs = zip(*answers, strict=True)
-        (reward, *flags), joined = np.concatenate(outcomes, axis=1)[:, order], _joined(obs, order)
-        terminated, truncated = np.array(flags, bool)
+        numbers, joined = np.concatenate(outcomes, axis=1)[:, order], _joined(obs, order)
+        flags = numbers[1:3].astype(bool)
         # Unless an episode has ended, both observations are one array.
-        return Transition(joined, reward, terminated, truncated, _joined(final_obs, order) if np.any(flags) else joined)
+        final = _joined(final_obs, order) if flags.any() else joined
+        return Transition(joined, numbers[0], flags[0], flags[1], final, numbers[3:].T)
 
     def close(self) -> None:
         for worker in self._workers:
@@ -77,11 +78,11 @@ class WorkerBatch:
 
 
 class _Worker:
-    def __init__(self, pickled_make: bytes, seeds: np.ndarray) -> None:
+    def __init__(self, *batch: Any) -> None:
         context = get_context("loky")
         self.pipe, theirs = context.Pipe()
         self._row: Any = SharedMemory(create=True, size=_ROW.size)  # shared, so that it outlasts a crash
-        self._process = context.Process(target=_serve, args=(theirs, pickled_make, seeds, self._row), env=_ONE_CORE)
+        self._process = context.Process(target=_serve, args=(theirs, self._row, *batch), env=_ONE_CORE)
         self._process.start()
         self.pid = self._process.pid
         theirs.close()
@@ -115,14 +116,14 @@ class _Worker:
             self._process.join()
 
 
-def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
+def _serve(pipe: Any, row: Any, pickled_make: bytes, seeds: np.ndarray, info_names: tuple[str, ...]) -> None:
     """Answer requests until the pipe closes, which it also does when the parent is killed."""
     # A terminal or a scheduler signals every process of a job, and the parent needs its workers until it has saved.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     make = functools.cache(lambda: cloudpickle.loads(pickled_make))  # late, so that a fault in it is reported too
-    batch = GymnasiumBatch(lambda: make()(), seeds, functools.partial(_ROW.pack_into, row.buf, 0))
+    batch = GymnasiumBatch(lambda: make()(), seeds, info_names, functools.partial(_ROW.pack_into, row.buf, 0))
     with contextlib.closing(batch), contextlib.suppress(EOFError, ConnectionError):
         while True:
             stay_awake_for(pipe)
@@ -136,7 +137,7 @@ def _serve(pipe: Any, pickled_make: bytes, seeds: np.ndarray, row: Any) -> None:
 
 def _packed(step: Transition) -> tuple[Any, np.ndarray, Any]:
     """Each array takes longer to send than its numbers do."""
-    return step.obs, np.array([step.reward, step.terminated, step.truncated]), step.final_obs
+    return step.obs, np.array([step.reward, step.terminated, step.truncated, *step.info.T]), step.final_obs
 
 
 def _send(pipe: Any, message: Any) -> None:

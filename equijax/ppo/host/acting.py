@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from equijax.envs.host.environment import EnvBatch, Transition, map_arrays, with_rows
+from equijax.envs.host.environment import EnvBatch, HostEnvironment, Transition, map_arrays, with_rows
 from equijax.ppo.evaluation import KEEP_EVERY, KEPT_STEPS, MAX_EPISODE_STEPS, Episodes
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Decision, Rollout, decide, prepare
@@ -43,21 +43,29 @@ class Position:
         stepped = self.batch.step(self.rows, actions[running])
         if len(stepped.reward) == running.size:
             return Transition(*(map_arrays(lambda x: x.reshape(running.shape + x.shape[1:]), own) for own in stepped))
-        idle = Transition(self.obs, np.zeros(running.shape, np.float32), ~running, np.zeros_like(running), self.obs)
+        reward, info = (np.zeros(running.shape + own.shape[1:], np.float32) for own in (stepped.reward, stepped.info))
+        idle = Transition(self.obs, reward, ~running, np.zeros_like(running), self.obs, info)
         return Transition(*(with_rows(old, running, new) for old, new in zip(idle, stepped, strict=True)))
 
 
 class Actors:
     """An agent for each seed, compiled for `envs` environments each and for `steps` steps on one draw of noise.
 
-    `variables` and `obs` give the shapes of one seed's variables and of one observation.
+    `variables` gives the shapes of one seed's variables.
     """
 
     def __init__(
-        self, agent: Agent, variables: Any, obs: Any, envs: int, steps: int, compile: Compile, greedy: bool = False
+        self,
+        agent: Agent,
+        variables: Any,
+        env: HostEnvironment,
+        envs: int,
+        steps: int,
+        compile: Compile,
+        greedy: bool = False,
     ) -> None:
         self.envs, self._steps = envs, steps
-        self.obs_like = with_leading_axis(obs, envs)
+        self.obs_like = with_leading_axis(env.first_obs, envs)
         self._memory_like = jax.eval_shape(lambda: agent.initial_memory((envs,)))
 
         def begin(variables: Any, key: jax.Array, number: jax.Array) -> Any:
@@ -74,7 +82,8 @@ class Actors:
         flags, start = np.zeros(envs, bool), (variables, jax.eval_shape(jax.random.key, 0), np.int32(0))
         arguments = (*jax.eval_shape(begin, *start), self.obs_like, self._memory_like, flags)
         self._begin, self._act = compile(begin, *start), compile(act, *arguments)
-        outcome = Transition(self.obs_like, np.zeros(envs, np.float32), flags, flags, self.obs_like)
+        reward, info = np.zeros(envs, np.float32), np.zeros((envs, len(env.info_names)), np.float32)
+        outcome = Transition(self.obs_like, reward, flags, flags, self.obs_like, info)
         _, memory, decision = jax.eval_shape(act, *arguments)
         self.step_like = _as_rollout(self.obs_like, memory, decision, outcome)
         """The shapes of one seed's step."""
@@ -116,10 +125,10 @@ class Actors:
         return Episodes(returns, stacked_over_time(list(kept)), position.running)
 
 
-def lone_actors(agent: Agent, variables: Any, obs: Any, envs: int, greedy: bool) -> tuple[Actors, Any]:
-    """The actors of one saved policy, and its variables with the axis of seeds that they take."""
-    actors = Actors(agent, variables, obs, envs, 128, lambda function, *_: jax.jit(jax.vmap(function)), greedy)
-    return actors, jax.tree.map(lambda x: x[None], variables)
+def saved_actors(agent: Agent, variables: Any, env: HostEnvironment, envs: int, greedy: bool) -> Actors:
+    """The actors of saved policies, outside a run. Their `variables` have one row for each seed."""
+    one = jax.tree.map(lambda x: x[0], variables)
+    return Actors(agent, one, env, envs, 128, lambda function, *_: jax.jit(jax.vmap(function)), greedy)
 
 
 def with_leading_axis(tree: Any, length: int) -> Any:
@@ -135,5 +144,13 @@ def stacked_over_time(steps: list[Any]) -> Any:
 def _as_rollout(obs: Any, memory: Any, decision: Decision, outcome: Any) -> Rollout:
     flags = (outcome.terminated, outcome.truncated)
     return Rollout(
-        obs, decision.sample, decision.log_prob, outcome.reward, *flags, outcome.final_obs, memory, decision.memory
+        obs,
+        decision.sample,
+        decision.log_prob,
+        outcome.reward,
+        *flags,
+        outcome.final_obs,
+        memory,
+        decision.memory,
+        outcome.info,
     )

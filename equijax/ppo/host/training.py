@@ -42,7 +42,7 @@ class HostPPO:
         envs = self.config.num_envs
         obs = jax.tree.map(lambda x: jnp.zeros((envs, *x.shape), x.dtype), self.env.first_obs)
         position = EnvCarry(obs, (), self.learner.agent.initial_memory((envs,)))
-        return self.learner.init(self.env, position, network_key, key)
+        return self.learner.init(self.env, position, network_key, key, lambda _: self.env.info_names)
 
     def policy(self, state: TrainState) -> Policy:
         """The policy in one seed's state."""
@@ -71,7 +71,7 @@ class HostLoop:
                 f"{seeds:,} seeds need {total:,} environments for training and evaluation, and one process steps at "
                 f"most {MAX_HOST_ENVS:,}. Use fewer seeds or --num-envs, or split the seeds over runs with --seed."
             )
-        self._steps, shapes = config.rollout_steps, (learner.agent, state.variables, ppo.env.first_obs)
+        self._steps, shapes = config.rollout_steps, (learner.agent, state.variables, ppo.env)
         self._training = Actors(*shapes, config.num_envs, self._steps, compile)
         self._evaluating = Actors(*shapes, at_once, self._steps, compile)
 
@@ -84,8 +84,8 @@ class HostLoop:
         def keys(state: TrainState, number: jax.Array) -> tuple[jax.Array, jax.Array]:
             return state.keys.rollout, jax.random.fold_in(state.keys.evaluation, number)
 
-        def measure(state: TrainState, obs: Any) -> tuple[Metrics, jax.Array]:
-            return monitored(ppo.monitors, learner.policy(state), obs), is_finite(state.variables)
+        def measure(state: TrainState, obs: Any) -> tuple[Metrics, jax.Array, Metrics]:
+            return monitored(ppo.monitors, learner.policy(state), obs), is_finite(state.variables), state.tally.means
 
         rollout = with_leading_axis(self._training.step_like, self._steps)
         self._update = compile(update, state, rollout, self._training.obs_like, rates)
@@ -133,10 +133,10 @@ class HostLoop:
             if played.cut.any():
                 break
         seen = jax.tree.map(lambda x: x[:, :, np.arange(actors.envs) % count], played.obs)
-        measured, finite = jax.device_get(self._measure(states, seen))
+        measured, finite, trained = jax.device_get(self._measure(states, seen))
         means = {"eval_return": totals / (started + count), **measured}
         metrics = {name: np.where(finite, mean, np.nan).astype(np.float32) for name, mean in means.items()}
-        return metrics | {CUT_EPISODES: played.cut.sum(axis=1)}
+        return metrics | trained | {CUT_EPISODES: played.cut.sum(axis=1)}
 
     def _first(self, count: int, envs: int) -> np.ndarray:
         """(rows, envs): the first `count` environments of each seed. Rows that only fill the devices have none."""
