@@ -1,17 +1,16 @@
 """How soon the presets reach the return that Stable-Baselines3 has after 500,000 steps.
 
-uv run benchmarks/robot_race.py Ant|Walker2d ... [--out DIR]
+uv run benchmarks/robot_race.py [Ant] [Walker2d] [--out DIR]
 
 It takes the median steps to that return from the five seeds of robots.py, and times a whole command of that length.
 """
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from common import HERE, header, measure, row, train_command
-from robots import TASKS, trained
+from robots import TASKS, parse_arguments, trained
 from simulators import sb3_python
 
 from equijax.analysis.comparison import read_curve
@@ -42,8 +41,4 @@ def main(tasks: list[str], out: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="+", choices=["Ant", "Walker2d"])
-    parser.add_argument("--out", type=Path, default=Path("runs", "robots"))
-    arguments = parser.parse_args()
-    main(arguments.tasks, arguments.out.resolve())
+    main(**vars(parse_arguments(__doc__, ["Ant", "Walker2d"])))

@@ -8,6 +8,7 @@ Prints a table, and writes curves.png and a GIF of each median seed. Started aga
 import argparse
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,20 +24,22 @@ from equijax.analysis.statistics import steps_to
 from equijax.support.toml_files import read_toml
 
 TASKS = {
-    "Ant": ("gymnasium/Ant-v5", 5),
-    "Walker2d": ("gymnasium/Walker2d-v5", 5),
-    "Swimmer": ("gymnasium/Swimmer-v5", 2),
-    "Humanoid": ("gymnasium/Humanoid-v5", 2),
-    "Go1": ("envpool/Go1JoystickFlatTerrain-v1", 1),
+    "Ant": ("gymnasium/Ant-v5", range(10, 15)),
+    "Walker2d": ("gymnasium/Walker2d-v5", range(10, 15)),
+    "Swimmer": ("gymnasium/Swimmer-v5", range(2)),
+    "Humanoid": ("gymnasium/Humanoid-v5", range(2)),
+    "Go1": ("envpool/Go1JoystickFlatTerrain-v1", range(11, 12)),
 }
-"""Each with its number of seeds."""
+"""Each with its seeds."""
+_OFTEN = ["--early-evaluations", 1, "--eval-episodes", 2, "--final-eval-episodes", 16]
+_EVALUATION = {"Ant": _OFTEN, "Walker2d": _OFTEN, "Go1": ["--eval-share", 0.03]}
 ARMS = {"preset": [], "plain": ["--network", "mlp"]}
 
 
 def trained(task: str, arm: str, out: Path) -> Path:
     (env, seeds), folder = TASKS[task], out / task / arm
     if not (folder / "summary.json").exists():
-        finish(folder, "--env", env, "--seeds", seeds, *ARMS[arm])
+        finish(folder, "--env", env, "--seeds", len(seeds), "--seed", seeds[0], *_EVALUATION.get(task, ()), *ARMS[arm])
     return folder
 
 
@@ -56,7 +59,7 @@ def draw_median_seed(folder: Path, gif: Path) -> None:
 
 def go1_tracking(out: Path) -> None:
     env = TASKS["Go1"][0]
-    acts = {arm: sampling(ej.load_policy(out / "Go1" / arm, 0)) for arm in ARMS}
+    acts = {arm: sampling(ej.load_policy(out / "Go1" / arm)) for arm in ARMS}
     acts["standing still"] = lambda obs, key: np.zeros((len(obs["state"]), 12), np.float32)
     errors = {name: tracking_errors(env, act) for name, act in acts.items()}
     header("Go1's mean error", *errors["preset"])
@@ -86,11 +89,17 @@ def main(tasks: list[str], out: Path) -> None:
         go1_tracking(out)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"any of {', '.join(TASKS)}; all by default")
-    parser.add_argument("--out", type=Path, default=Path("runs", "robots"))
+def parse_arguments(description: str, tasks: Sequence[str] = ()) -> argparse.Namespace:
+    """`out`, and if a script serves several `tasks`, those that are asked for."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    if tasks:
+        parser.add_argument("tasks", nargs="*", default=tasks, help=f"any of {', '.join(tasks)}; all by default")
+    parser.add_argument("--out", type=lambda text: Path(text).resolve(), default="runs/robots")
     arguments = parser.parse_args()
-    if unknown := set(arguments.tasks) - set(TASKS):
+    if unknown := set(getattr(arguments, "tasks", ())) - set(tasks):
         parser.error(f"unknown tasks {sorted(unknown)}")
-    main(arguments.tasks or list(TASKS), arguments.out.resolve())
+    return arguments
+
+
+if __name__ == "__main__":
+    main(**vars(parse_arguments(__doc__, list(TASKS))))

@@ -10,13 +10,25 @@ from pathlib import Path
 from common import train_command
 
 KILLS = 20
-FLAGS = ["--seeds", 5, "--steps", 32_768, "--eval-every", 1024, "--checkpoint-seconds"]
+FLAGS = ["--tensorboard", "--seeds", 5, "--steps", 32_768, "--eval-every", 1024, "--checkpoint-seconds"]
+
+
+def _scalars_in(run: Path) -> list[tuple]:
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    return sorted(
+        (file.parent.name, event.step, value.tag, value.simple_value)
+        for file in run.glob("tensorboard/*/*tfevents*")
+        for event in LegacyEventFileLoader(str(file)).Load()
+        for value in event.summary.value
+    )
 
 
 def main() -> None:
     import jax
     import numpy as np
 
+    import equijax as ej
     from equijax.runs.checkpoints import read
     from equijax.runs.layout import numbered
 
@@ -39,11 +51,19 @@ def main() -> None:
             during_saves += number % 4 > 0 and any(saves.glob("*-tmp"))
             stages.add(tuple(numbered(saves)[-1:]))
         subprocess.run(command, check=True, **options)
-        trees = [read(numbered(folder / "checkpoint")[-1])["states"] for folder in (whole, killed)]
-        same_states = all(jax.tree.leaves(jax.tree.map(np.array_equal, *trees)))
+        trees = [read(numbered(folder / "checkpoint")[-1]) for folder in (whole, killed)]
+        same_states, same_best = (
+            all(jax.tree.leaves(jax.tree.map(np.array_equal, *(own[part] for own in trees))))
+            for part in ("states", "best")
+        )
+        same_events = (
+            _scalars_in(killed) == _scalars_in(whole)
+            and len(_scalars_in(whole)) == ej.load_metrics(whole).iloc[:, 3:-1].count(axis=0).sum()
+        )
         same_metrics = (whole / "metrics.csv").read_bytes() == (killed / "metrics.csv").read_bytes()
     print(f"{KILLS} kills at {len(stages)} different checkpoints, {during_saves} of them during a save.")
-    print(f"Bit for bit the same: metrics.csv {same_metrics}; parameters and all other state {same_states}.")
+    print(f"Bit for bit the same: metrics.csv {same_metrics}; parameters and all other state {same_states};")
+    print(f"the best policies {same_best}; TensorBoard's values, each once, {same_events}.")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import equijax as ej
 SHARED = (
     "--steps 307200 --num-envs 8 --rollout-steps 128 --epochs 10 --minibatches 4 --lr 0.0007 --critic-lr-scale 1 "
     "--gamma 0.995 --gae-lambda 0.9 --clip 0.25 --entropy-coef 0.005 --initial-std 0.6 --activation relu "
+    "--no-recompute-advantages "
     "--seeds 4 --seed 2000 --eval-every 0 --eval-episodes 4 --final-eval-episodes 8"
 )
 _WALKER, _CLOCKED = "gymnasium/Walker2d-v5", "walker_variants:Clocked"

@@ -56,7 +56,7 @@ class PPOConfig:
 
     algorithm: Algorithm = "ppo"
     """a2c takes one unclipped gradient step on each rollout, so it sets epochs and minibatches to 1."""
-    steps: int = 16_384
+    steps: int = 262_144
     """Environment steps per seed, rounded up to whole updates."""
     num_envs: int = 4
     """Environments that each seed runs side by side."""
@@ -76,7 +76,7 @@ class PPOConfig:
     """The discount."""
     gae_lambda: float = 0.9
     """GAE's λ."""
-    clip: float = 0.25
+    clip: float = 0.2
     """How far the probability ratio may move from 1 and still earn a gradient."""
     value_coef: float = 0.5
     """The weight of the value loss, which is half the mean squared error."""

@@ -87,7 +87,7 @@ def load_metrics(*folders: str | Path) -> "pd.DataFrame":
     def read(path: Path, needed: list[str]) -> pd.DataFrame:
         try:
             text = _whole_lines(path, RunFolder(path.parent).is_finished)
-            table = pd.read_csv(io.StringIO(text), float_precision="round_trip")
+            table = pd.read_csv(io.StringIO(text))
             return table.astype(dict.fromkeys(table.columns, float) | dict.fromkeys(needed, int))
         except (OSError, ValueError, KeyError) as error:
             raise _cannot_read(path, error, needed) from None

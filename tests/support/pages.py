@@ -10,7 +10,7 @@ import pytest
 
 from commands import equijax
 
-WITH_EXTRAS = ("simulators.md", "robots.md", "blocks.md")
+WITH_EXTRAS = ("simulators.md", "robots.md", "blocks.md", "onnx.md")
 """The pages whose examples need the simulators, and so run in tests/simulators."""
 _STATUSES = {"Verdict: fail": 1, "Verdict: none": 1, "Verdict: cannot tell": 3}
 
