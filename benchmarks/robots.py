@@ -28,18 +28,27 @@ TASKS = {
     "Walker2d": ("gymnasium/Walker2d-v5", range(10, 15)),
     "Swimmer": ("gymnasium/Swimmer-v5", range(2)),
     "Humanoid": ("gymnasium/Humanoid-v5", range(2)),
-    "Go1": ("envpool/Go1JoystickFlatTerrain-v1", range(11, 12)),
+    "Go1": ("envpool/Go1JoystickFlatTerrain-v1", range(1)),
 }
 """Each with its seeds."""
-_OFTEN = ["--early-evaluations", 1, "--eval-episodes", 2, "--final-eval-episodes", 16]
-_EVALUATION = {"Ant": _OFTEN, "Walker2d": _OFTEN, "Go1": ["--eval-share", 0.03]}
+_MANY_EVALUATIONS = ["--early-evaluations", 1, "--eval-episodes", 2, "--final-eval-episodes", 16]
 ARMS = {"preset": [], "plain": ["--network", "mlp"]}
 
 
 def trained(task: str, arm: str, out: Path) -> Path:
     (env, seeds), folder = TASKS[task], out / task / arm
     if not (folder / "summary.json").exists():
-        finish(folder, "--env", env, "--seeds", len(seeds), "--seed", seeds[0], *_EVALUATION.get(task, ()), *ARMS[arm])
+        finish(
+            folder,
+            "--env",
+            env,
+            "--seeds",
+            len(seeds),
+            "--seed",
+            seeds[0],
+            *(_MANY_EVALUATIONS if len(seeds) > 2 else ()),
+            *ARMS[arm],
+        )
     return folder
 
 

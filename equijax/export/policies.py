@@ -37,8 +37,7 @@ def plain_policy(policy: Policy) -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = _with_free_parts_added(plain_params(network, policy.variables, *arguments)) | {
         "value_scale": policy.value_scale
     }
-    settings = {name: getattr(network, name) for name in ("activation", "trunk", "mean", "squash")}
-    settings["std"] = "parameter" if network.std == "fixed" else network.std
+    settings = {name: getattr(network, name) for name in ("activation", "trunk", "mean", "std", "squash")}
     settings["pool"] = network.pool if network.config.convolutions else "flatten"
     reps, inputs = network.reps_of_inputs(shapes), {}
     for key, rep in reps.items():
@@ -102,9 +101,7 @@ def _add_gaussian(arrays: dict[str, Any], network: ActorCritic, box: Box) -> Non
     """Give each axis of the action its own deviation, and add the constants of the head and the box."""
     head, rep_action = arrays["actor_head"], network.rep_of_outputs
     rep, feature_of_axis = deviation_rep(rep_action)
-    if network.std == "fixed":
-        head["log_std"] = np.full(box.dim, np.log(network.initial_std), np.float32)
-    elif network.std == "parameter":
+    if network.std == "parameter":
         head["log_std"] = np.clip(head["log_std"], *LOG_STD_PARAMETER_RANGE)[rep.block_numbers[feature_of_axis]]
     else:
         head["std"] = {name: array[..., feature_of_axis] for name, array in head["std"].items()}

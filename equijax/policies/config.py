@@ -12,7 +12,7 @@ Weights = Literal["equivariant", "relaxed", "nullspace", "random"]
 ActivationName = Literal["tanh", "relu", "elu", "gelu", "silu"]
 Trunk = Literal["separate", "shared"]
 Mean = Literal["linear", "tanh"]
-Std = Literal["parameter", "fixed", "state", "softplus"]
+Std = Literal["parameter", "state", "softplus"]
 Pooling = Literal["flatten", "max", "mean"]
 PaddingName = Literal["same", "valid", "circular"]
 Copies = Literal["all", "random"]
@@ -74,7 +74,7 @@ class NetworkConfig:
     mean: Mean = "linear"
     """A Gaussian's mean: unbounded, or bounded by tanh."""
     std: Std = "parameter"
-    """A Gaussian's deviation: a learned parameter, fixed, or from the state by a clamped logarithm or softplus."""
+    """A Gaussian's deviation: a learned parameter, or from the state by a clamped logarithm or by softplus."""
     initial_std: float = 0.5
     """A Gaussian's first deviation, in half-widths of the action box."""
     squash: bool = False

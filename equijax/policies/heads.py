@@ -111,8 +111,7 @@ class GaussianHead(_ActionHead):
         rep_action: How the group acts on the actions.
         gain: Multiplies the first weights.
         mean: `linear` for an unbounded mean, or `tanh` for one inside the bounds.
-        std: `parameter` for one learned deviation, `fixed` to keep the first, or `state` or `softplus` for one that
-            depends on the features.
+        std: `parameter` for one learned deviation, or `state` or `softplus` for one that depends on the features.
         initial_std: The first deviation, in half-widths of the box.
         squash: Whether samples pass through tanh to become actions, in place of clipping.
 
@@ -165,8 +164,6 @@ class GaussianHead(_ActionHead):
         mean = per_axis(center, mean) + per_axis(unit, mean) * (jnp.tanh(mean) if self.mean == "tanh" else mean)
 
         rep, feature_of_axis = deviation_rep(self.rep_action or plain(box.dim))
-        if self.std == "fixed":
-            return gaussian(mean, per_axis(self.initial_std * unit, mean), self.squash)
         if self.std == "parameter":
             learned = self.param("log_std", nn.initializers.constant(math.log(self.initial_std)), (rep.num_blocks,))
             std = jnp.exp(take(jnp.clip(learned, *LOG_STD_PARAMETER_RANGE), rep.block_numbers[feature_of_axis]))

@@ -41,7 +41,7 @@ class Hyperparameters(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig:
-    """PPO's settings. The defaults suit CartPole.
+    """PPO's settings. The defaults are tuned on varied small tasks, and serve any environment without a preset.
 
     Attributes:
         steps: Environment steps per seed.
@@ -58,29 +58,29 @@ class PPOConfig:
     """a2c takes one unclipped gradient step on each rollout, so it sets epochs and minibatches to 1."""
     steps: int = 262_144
     """Environment steps per seed, rounded up to whole updates."""
-    num_envs: int = 4
+    num_envs: int = 8
     """Environments that each seed runs side by side."""
-    rollout_steps: int = 32
+    rollout_steps: int = 64
     """Steps of each environment per update."""
     epochs: int = 8
     """Passes over each rollout."""
-    minibatches: int = 1
-    """Gradient steps per pass. Must divide num_envs × rollout_steps."""
-    lr: float = 0.003
+    minibatches: int = None  # type: ignore[assignment]
+    """Gradient steps per pass. Must divide num_envs × rollout_steps. By default 2, or 1 if that is odd."""
+    lr: float = 0.0042
     """Adam's learning rate."""
-    critic_lr_scale: float = 8.0
+    critic_lr_scale: float = 1.4
     """Multiplies the learning rate of the layers that only the value uses."""
     schedule: Schedule = "linear"
     """Whether the learning rate falls linearly to 0 over the run."""
-    gamma: float = 0.99
+    gamma: float = 0.988
     """The discount."""
-    gae_lambda: float = 0.9
+    gae_lambda: float = 0.944
     """GAE's λ."""
     clip: float = 0.2
     """How far the probability ratio may move from 1 and still earn a gradient."""
     value_coef: float = 0.5
     """The weight of the value loss, which is half the mean squared error."""
-    entropy_coef: float = 0.003
+    entropy_coef: float = 0.012
     """The weight of the entropy bonus."""
     mirror_loss: float = 0.0
     """The weight of the mirror loss, which pulls a policy towards its symmetry."""
@@ -118,8 +118,11 @@ class PPOConfig:
         require_integer("steps", self.steps, most=MAX_STEPS)
         require_integer("eval_every", self.eval_every, least=0, most=MAX_STEPS)
         require_integer("early_evaluations", self.early_evaluations, least=0, most=32)
-        for name in ("num_envs", "rollout_steps", "epochs", "minibatches"):
+        for name in ("num_envs", "rollout_steps", "epochs"):
             require_integer(name, getattr(self, name), most=MAX_BATCH)
+        if self.minibatches is None:
+            object.__setattr__(self, "minibatches", math.gcd(2, self.batch_size))
+        require_integer("minibatches", self.minibatches, most=MAX_BATCH)
         require_integer("num_envs × rollout_steps", self.batch_size, most=MAX_BATCH)
         require_integer("eval_episodes", self.eval_episodes, most=2**16)
         require_integer("final_eval_episodes", self.final_eval_episodes, most=2**16)

@@ -59,7 +59,7 @@ def _require_same_network(parent: Path, theirs: dict[str, Any], ours: dict[str, 
 def _meaning_of_weights(record: dict[str, Any]) -> dict[str, Any]:
     """Without what decides only the first weights, and without a Box's bounds, which a parameter may move."""
     settings = completed_settings(record)
-    only_at_first = {"init", "policy_gain", *(["initial_std"] if settings["std"] in ("parameter", "fixed") else [])}
+    only_at_first = {"init", "policy_gain", *(["initial_std"] if settings["std"] == "parameter" else [])}
     actions = {name: value for name, value in record["action_space"].items() if name not in ("low", "high")}
     spaces = {"obs_shape": record["obs_shape"], "obs_classes": record["obs_classes"], "actions": actions}
     return {name: value for name, value in settings.items() if name not in only_at_first} | spaces

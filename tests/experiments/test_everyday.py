@@ -174,7 +174,8 @@ def test_figures_keep_labels_as_text_and_replace_only_themselves(run, tmp_path):
         assert equijax("compare", run, run, *flags).returncode == 0
     texts = set(ElementTree.parse(tmp_path / "figure.svg").getroot().itertext())
     assert {"$5 & <b>", "_x", "threshold: 3.5"} <= texts
-    assert b"/FontFile2" in (pdf := (tmp_path / "figure.PDF").read_bytes()) and pdf.startswith(b"%PDF")
+    pdf = (tmp_path / "figure.PDF").read_bytes()
+    assert b"/FontFile2" in pdf and pdf.startswith(b"%PDF")
     (tmp_path / "figure.PDF").write_bytes(pdf.replace(b"Matplotlib", b"Edited it."))
     assert "exists" in equijax("compare", run, "--out", tmp_path / "figure.PDF").stderr
     lines = ej.plot_runs([run] * 5).axes[1].lines

@@ -22,7 +22,6 @@ BOX = Box(np.array([0, 0, -2, 1]), np.array([3, 3, 2, 2]), (4,))
         (CARTPOLE, Discrete(2), (4,), {"kind": "nullspace", "trunk": "shared", "activation": "elu"}),
         (None, Discrete(3), (), {"kind": "mlp", "obs_classes": 5, "normalize_obs": False}),
         (ARM, BOX, (3,), {"mean": "tanh", "activation": "silu"}),
-        (ARM, BOX, (3,), {"std": "fixed", "initial_std": 0.2}),
         (ARM, BOX, (3,), {"std": "state", "squash": True}),
         (ARM, BOX, (3,), {"std": "softplus", "kind": "averaged"}),
         (ARM, BOX, (3,), {"std": "state", "kind": "relaxed"}),

@@ -9,7 +9,7 @@ from gymnax.environments import spaces
 import equijax as ej
 from equijax.policies.heads import gaussian
 from equijax.ppo.losses import Batch
-from examples import C2, C3, SIGN, SWAP, cartpole_network, random_variables
+from examples import C2, C3, SIGN, SWAP, cartpole_network, quick_config, random_variables
 
 KEY = jax.random.key(0)
 SHIFT = ej.Rep.from_permutations(C3, [[1, 2, 0]])
@@ -122,7 +122,7 @@ def test_the_mirror_loss_and_augmentation_make_a_plain_policy_more_symmetric():
     def error(rates, **extras):
         """The mean symmetry error of the first four seeds, and of the next four."""
         monitors = {"error": ej.symmetry_error(*arguments)}
-        network, config = cartpole_network(kind="mlp", hidden=(16,)), ej.PPOConfig(steps=2048, final_eval_episodes=16)
+        network, config = cartpole_network(kind="mlp", hidden=(16,)), quick_config(steps=2048, final_eval_episodes=16)
         ppo = ej.make_ppo(env, params, network, config, monitors=monitors, **extras)
         train = jax.vmap(lambda key, rates: ppo.train(key, rates)[1]["error"][-1])
         return jax.jit(train)(jax.random.split(KEY, 8), rates).reshape(2, 4).mean(axis=1)
@@ -136,7 +136,7 @@ def test_the_mirror_loss_and_augmentation_make_a_plain_policy_more_symmetric():
 
 def test_a_weight_without_a_loss_is_refused():
     with pytest.raises(ej.InputError, match="Pass mirror_loss"):
-        ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), ej.PPOConfig(mirror_loss=1.0))
+        ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), quick_config(mirror_loss=1.0))
 
 
 def test_observations_that_are_indices_are_permuted():

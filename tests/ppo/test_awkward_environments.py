@@ -10,6 +10,7 @@ from gymnax.environments import spaces
 from gymnax.wrappers.purerl import LogWrapper
 
 import equijax as ej
+from examples import quick_config
 from probes import FixedValue, Probe, ProbeState, Timeless, with_actions
 
 KEY = jax.random.key(0)
@@ -29,7 +30,7 @@ class OldStyle(Probe):
 
 def last_steps(env, limit=2):
     """The last step of 16 first episodes."""
-    ppo = ej.make_ppo(env, env.default_params.replace(max_steps_in_episode=limit), NETWORK, ej.PPOConfig(num_envs=16))
+    ppo = ej.make_ppo(env, env.default_params.replace(max_steps_in_episode=limit), NETWORK, quick_config(num_envs=16))
 
     def play():
         state = ppo.init(KEY)
@@ -40,7 +41,7 @@ def last_steps(env, limit=2):
 
 def test_a_time_limit_inside_done_bootstraps():
     """V is 10 × time and the limit is 2, so the targets are 1 + 0.8 × (10, 20) for values (0, 10)."""
-    env, config = OldStyle(lambda *_: 1.0, length=99), ej.PPOConfig(gamma=0.8, gae_lambda=0, normalize_rewards=False)
+    env, config = OldStyle(lambda *_: 1.0, length=99), quick_config(gamma=0.8, gae_lambda=0, normalize_rewards=False)
     ppo = ej.make_ppo(env, env.default_params.replace(max_steps_in_episode=2), NETWORK, config)
     assert jax.jit(lambda: ppo.step(ppo.init(KEY))[1])()["value_loss"] == pytest.approx(0.5 * (9**2 + 7**2) / 2)
 
@@ -143,7 +144,7 @@ class Heavy(Probe):
 
 
 def test_memory_does_not_grow_as_steps_times_states():
-    ppo = ej.make_ppo(Heavy(2500), None, NETWORK, ej.PPOConfig(num_envs=4096, rollout_steps=128))
+    ppo = ej.make_ppo(Heavy(2500), None, NETWORK, quick_config(num_envs=4096, rollout_steps=128))
     compiled = jax.jit(ppo.step).lower(jax.eval_shape(ppo.init, KEY)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 10 * 4096 * 10_000
 

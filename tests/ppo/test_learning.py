@@ -3,16 +3,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import equijax as ej
 from equijax.ppo.epochs import _shuffled_rows, learn
 from equijax.ppo.losses import LossMetrics
 from equijax.ppo.network import Agent
 from equijax.ppo.optimizer import initial_optimizer_state
+from examples import quick_config
 
 
 @pytest.mark.parametrize("num_envs", [3, 600])
 def test_each_epoch_visits_every_sample_once_in_a_new_order(num_envs):
-    config = ej.PPOConfig(num_envs=num_envs, rollout_steps=10, epochs=2, minibatches=5)
+    config = quick_config(num_envs=num_envs, rollout_steps=10, epochs=2, minibatches=5)
     first, second = np.asarray(_shuffled_rows(jax.random.key(0), config, config.batch_size)).reshape(2, -1).tolist()
     assert sorted(first) == sorted(second) == list(range(10 * num_envs)) != first != second
 
@@ -20,7 +20,7 @@ def test_each_epoch_visits_every_sample_once_in_a_new_order(num_envs):
 @pytest.mark.parametrize(("schedule", "rates"), [("linear", [1, 0.75, 0.5, 0.25, 0]), ("constant", [1] * 5)])
 def test_schedule_and_critic_scale(schedule, rates):
     """On a constant gradient, each Adam step is as long as the learning rate."""
-    config = ej.PPOConfig(steps=4, num_envs=1, rollout_steps=1, epochs=2, lr=0.1, critic_lr_scale=3, schedule=schedule)
+    config = quick_config(steps=4, num_envs=1, rollout_steps=1, epochs=2, lr=0.1, critic_lr_scale=3, schedule=schedule)
     params = {"actor": jnp.zeros(1), "critic": {"bias": jnp.zeros(1)}}
     state = initial_optimizer_state(params, config)
 
@@ -35,7 +35,7 @@ def test_schedule_and_critic_scale(schedule, rates):
 
 
 def test_a_gradient_as_large_as_adams_epsilon_takes_half_a_step():
-    config, params = ej.PPOConfig(num_envs=1, rollout_steps=1, epochs=1, lr=0.1, adam_eps=1e-3), jnp.zeros(1)
+    config, params = quick_config(num_envs=1, rollout_steps=1, epochs=1, lr=0.1, adam_eps=1e-3), jnp.zeros(1)
 
     def loss(params, _):
         return -1e-3 * params[0], LossMetrics(*jnp.zeros((5, 1)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import equijax as ej
-from examples import STATE, cartpole_network, normal, random_variables
+from examples import STATE, cartpole_network, normal, quick_config, random_variables
 from structured import Recall
 
 KEY = jax.random.key(0)
@@ -29,7 +29,7 @@ def test_a_policy_with_memory_recalls_and_stays_equivariant():
     """Without memory the best return is 0."""
     network = ej.ActorCritic(SYMMETRY, SPACE, hidden=(), memory=4)
     monitors = {"error": ej.symmetry_error(SYMMETRY, SPACE)}
-    config = ej.PPOConfig(steps=2048, minibatches=2, epochs=4, lr=0.02)
+    config = quick_config(steps=2048, minibatches=2, epochs=4, lr=0.02)
     ppo = ej.make_ppo(Recall(), None, network, config, monitors=monitors)
     state, metrics = jax.jit(ppo.train)(KEY)
     assert metrics["eval_return"][-1] > 0.9 and metrics["error"][-1] < 1e-5
@@ -52,7 +52,7 @@ def test_memory_restarts_with_the_episode_and_a_time_limit_bootstraps_from_the_o
             obs, state, outcome = super().step(*arguments)
             return obs, state, outcome._replace(reward=0 * outcome.reward)
 
-    config = ej.PPOConfig(rollout_steps=4, gamma=0.8, gae_lambda=0, lr=0, minibatches=2, epochs=1)
+    config = quick_config(rollout_steps=4, gamma=0.8, gae_lambda=0, lr=0, minibatches=2, epochs=1)
     ppo = ej.make_ppo(Unpaid(cut_off), None, Counter(), config)
     state, metrics = jax.jit(lambda: ppo.advance(ppo.init(KEY), 2))()
     errors = np.array([16 - 10, last_target - 20, 8 - 0, 16 - 10])
@@ -80,7 +80,7 @@ def test_whole_trajectories_are_equivariant_for_any_weights(kind):
 def test_each_augmented_copy_continues_its_own_memory(copies):
     """For a network that is equivariant already, every copy then has a probability ratio of 1, and no mirror loss."""
     network = ej.ActorCritic(SYMMETRY, SPACE, hidden=(), memory=2, policy_gain=5, normalize_obs=False)
-    config = ej.PPOConfig(rollout_steps=4, num_envs=8, lr=0, epochs=1, minibatches=2)
+    config = quick_config(rollout_steps=4, num_envs=8, lr=0, epochs=1, minibatches=2)
     ppo = ej.make_ppo(Recall(), None, network, config, augment=ej.augmentation(SYMMETRY, SPACE, copies))
     state, metrics = jax.jit(lambda: ppo.advance(ppo.init(KEY), 2))()
     own, both = state.position.memory["actor"], state.memory_of_copies["actor"]
@@ -91,7 +91,7 @@ def test_each_augmented_copy_continues_its_own_memory(copies):
 def test_the_mirror_loss_pulls_a_plain_gru_towards_the_symmetry():
     network = ej.ActorCritic(None, SPACE, "mlp", (), memory=4, policy_gain=3)
     extras = {"mirror_loss": ej.mirror_loss(SYMMETRY, SPACE), "monitors": {"error": ej.symmetry_error(SYMMETRY, SPACE)}}
-    ppo = ej.make_ppo(Recall(), None, network, ej.PPOConfig(steps=1024, lr=0.03), **extras)
+    ppo = ej.make_ppo(Recall(), None, network, quick_config(steps=1024, lr=0.03), **extras)
     without, pulled = jax.jit(jax.vmap(lambda c: ppo.train(KEY, {"mirror_loss": c})[1]["error"][-1]))(
         np.float32([0, 50])
     )
@@ -100,7 +100,7 @@ def test_the_mirror_loss_pulls_a_plain_gru_towards_the_symmetry():
 
 def test_minibatches_must_hold_whole_sequences():
     with pytest.raises(ej.InputError, match=r"minibatches \(8\) must divide num_envs \(4\)"):
-        ej.make_ppo(Recall(), None, Counter(), ej.PPOConfig(minibatches=8))
+        ej.make_ppo(Recall(), None, Counter(), quick_config(minibatches=8))
 
 
 def test_a_memory_that_changes_its_shape_is_named():

@@ -7,6 +7,7 @@ from flax import traverse_util
 from gymnax.environments import spaces
 
 import equijax as ej
+from examples import quick_config
 from toys import Toy
 
 MIRROR, BOX = ej.Symmetry.from_generators([-np.eye(1)], [-np.eye(1)]), spaces.Box(-1.0, 1.0, (1,))
@@ -37,7 +38,7 @@ def test_the_penalty_decides_how_far_it_follows_a_lopsided_reward():
         lambda s: True,
         BOX,
     )
-    config = ej.PPOConfig(steps=4096, eval_episodes=1, final_eval_episodes=1)
+    config = quick_config(steps=4096, eval_episodes=1, final_eval_episodes=1)
     ppo = ej.make_ppo(env, env.default_params, ej.ActorCritic(MIRROR, BOX, "relaxed", (2,)), config)
 
     def mean_after(penalty):

@@ -13,7 +13,7 @@ from equijax.actions import ActionMap
 from equijax.export.numpy_policy import NumpyPolicy
 from equijax.ppo.losses import Batch
 from equijax.spaces import describe_space
-from examples import normal, random_variables
+from examples import normal, quick_config, random_variables
 from structured import C2, LEDGE, Hands, Ledge
 
 KEY = jax.random.key(0)
@@ -34,7 +34,7 @@ obs_signs = [-1]
 def trained():
     """A policy on the ledge, its last return, and a rollout of it."""
     network = ej.ActorCritic(LEDGE, SPACE, hidden=(4, 8))
-    ppo = ej.make_ppo(Ledge(), None, network, ej.PPOConfig(steps=4096, epochs=4, lr=0.01, critic_lr_scale=1))
+    ppo = ej.make_ppo(Ledge(), None, network, quick_config(steps=4096, epochs=4, lr=0.01, critic_lr_scale=1))
 
     def train():
         state, metrics = ppo.train(KEY)
@@ -167,7 +167,7 @@ def test_several_choices_at_once_are_checked_and_learned(brief_play):
     assert ej.check_symmetry(Hands(), None, unswapped).verdict == "fail"
     monitors = {"error": ej.symmetry_error(Hands.SYMMETRY, Hands.action_space)}
     network = ej.ActorCritic(Hands.SYMMETRY, Hands.action_space, hidden=())
-    ppo = ej.make_ppo(Hands(), None, network, ej.PPOConfig(steps=2048, lr=0.05), monitors=monitors)
+    ppo = ej.make_ppo(Hands(), None, network, quick_config(steps=2048, lr=0.05), monitors=monitors)
     metrics = jax.jit(ppo.train)(KEY)[1]
     assert metrics["eval_return"][-1] > 2.2 and metrics["error"][-1] < 1e-5
 

@@ -8,7 +8,7 @@ import pytest
 from gymnax.environments import spaces
 
 import equijax as ej
-from examples import C2, SIGN, SWAP, cartpole_network
+from examples import C2, SIGN, SWAP, cartpole_network, quick_config
 from probes import DoubledRewards, FixedValue, Probe
 
 KEY = jax.random.key(0)
@@ -19,13 +19,13 @@ BOTH_SIDES = jnp.array([[-1.0, 0], [1, 0]])
 def trained(env, kind="equivariant", params=None, **settings):
     params = params or env.default_params
     network = ej.ActorCritic(SYMMETRY, env.action_space(params), kind=kind, hidden=(8,))
-    ppo = ej.make_ppo(env, params, network, ej.PPOConfig(**{"steps": 8192, "gamma": 0.5, **settings}))
+    ppo = ej.make_ppo(env, params, network, quick_config(**{"steps": 8192, "gamma": 0.5, **settings}))
     state, metrics = jax.jit(ppo.train)(KEY)
     return ppo.policy(state), metrics
 
 
 def one_step(env, params, network, **settings):
-    ppo = ej.make_ppo(env, params, network, ej.PPOConfig(**settings))
+    ppo = ej.make_ppo(env, params, network, quick_config(**settings))
     return jax.jit(lambda: ppo.step(ppo.init(KEY))[1])()
 
 
@@ -87,7 +87,7 @@ def test_evaluation_never_changes_training():
 
 
 def test_rates_can_be_vmapped_and_a_non_finite_seed_stays_alone():
-    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(hidden=(8,)), ej.PPOConfig(steps=2048))
+    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(hidden=(8,)), quick_config(steps=2048))
     train = jax.jit(jax.vmap(lambda lr: ppo.train(KEY, {"lr": lr})[1]["eval_return"][-1]))
     untrained, learned, same = train(jnp.array([0, 0.01, 0.01]))
     assert untrained < 30 and learned > 100 and learned == same
@@ -96,7 +96,7 @@ def test_rates_can_be_vmapped_and_a_non_finite_seed_stays_alone():
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_a_users_vmap_lowers_for_accelerators(platform):
-    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), ej.PPOConfig(minibatches=2, eval_every=4096))
+    ppo = ej.make_ppo(*gymnax.make("CartPole-v1"), cartpole_network(), quick_config(minibatches=2, eval_every=4096))
     train = jax.jit(jax.vmap(lambda key: ppo.train(key)[1]["eval_return"]))
     exported = jax.export.export(train, platforms=[platform])(jax.random.split(KEY, 4))
     assert exported.out_avals[0].shape == (4, 4)
@@ -126,7 +126,7 @@ class Dial(Probe):
 def test_gaussian_policies_find_the_best_action_at_any_reward_scale(options, reward_scale):
     env, symmetry = Dial(reward_scale), ej.Symmetry(SYMMETRY.obs, SIGN)
     network = ej.ActorCritic(symmetry, env.action_space(None), hidden=(8,), **options)
-    ppo = ej.make_ppo(env, env.default_params, network, ej.PPOConfig(steps=8192, lr=0.006, clip=0.2, entropy_coef=0.0))
+    ppo = ej.make_ppo(env, env.default_params, network, quick_config(steps=8192, lr=0.006, clip=0.2, entropy_coef=0.0))
     state, metrics = jax.jit(ppo.train)(KEY)
     actions, _ = ppo.policy(state).act(jnp.tile(BOTH_SIDES, (100, 1)), KEY)
     np.testing.assert_allclose(actions.reshape(100, 2).mean(axis=0), [-1.5, 1.5], atol=0.1)

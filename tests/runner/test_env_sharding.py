@@ -12,6 +12,7 @@ import equijax as ej
 from commands import started
 from equijax.runner.placement import choose_sharding
 from equijax.runs import checkpoints
+from examples import quick_config
 from structured import Recall
 
 SETTINGS = {"env": "Pendulum-v1", "seeds": 1, "steps": 256, "num_envs": 8, "rollout_steps": 16, "epochs": 2}
@@ -37,7 +38,7 @@ def test_a_seed_agrees_on_one_device_on_eight_and_in_two_processes(tmp_path, fre
 
 
 def test_a_seed_with_memory_agrees_on_one_device_and_on_two():
-    env, config = Recall(cut_off=True), ej.PPOConfig(steps=64, rollout_steps=8, minibatches=2, final_eval_episodes=16)
+    env, config = Recall(cut_off=True), quick_config(steps=64, rollout_steps=8, minibatches=2, final_eval_episodes=16)
     network = ej.ActorCritic(None, env.action_space, kind="mlp", hidden=(), memory=2)
     ppo = ej.make_ppo(env, None, network, config, augment=ej.augmentation(env.SYMMETRY, env.action_space))
     one, two = (ej.run_seeds(ppo, 1, devices_per_seed=count) for count in (1, 2))
@@ -52,7 +53,7 @@ def test_a_seed_with_memory_agrees_on_one_device_and_on_two():
 )
 def test_spare_accelerators_share_a_seed(platform, seeds, num_envs, devices_per_seed):
     env = Recall()
-    ppo = ej.make_ppo(env, None, ej.ActorCritic(None, env.action_space, kind="mlp"), ej.PPOConfig(num_envs=num_envs))
+    ppo = ej.make_ppo(env, None, ej.ActorCritic(None, env.action_space, kind="mlp"), quick_config(num_envs=num_envs))
     devices = [SimpleNamespace(platform=platform)] * 8
     with (
         mock.patch.multiple(jax, devices=lambda: devices, local_devices=lambda process=0: devices),

@@ -13,6 +13,7 @@ from equijax.experiments.setup import set_up
 from equijax.runner import programs
 from equijax.runner.loop import Run
 from equijax.runner.sharding import SeedSharding
+from examples import quick_config
 from probes import Probe, ProbeState, Timeless
 
 
@@ -38,7 +39,7 @@ def test_the_accelerator_path_takes_all_seeds_at_once_or_as_many_as_fit(monkeypa
     """On one CPU device, which stands in for a GPU of a given memory."""
     env = Probe(lambda state, action: 1.0 * action)
     network = ej.ActorCritic(None, env.action_space(None), kind="mlp", hidden=(16,))
-    ppo, seeds = ej.make_ppo(env, None, network, ej.PPOConfig(steps=256, epochs=1)), np.arange(24)
+    ppo, seeds = ej.make_ppo(env, None, network, quick_config(steps=256, epochs=1)), np.arange(24)
     monkeypatch.setattr(SeedSharding, "on_cpu", False)
 
     def run(memory):

@@ -18,6 +18,7 @@ from commands import equijax, python, started
 from equijax.runner.loop import Observer, Run, compile_programs
 from equijax.runner.placement import choose_sharding
 from equijax.runner.signals import Stopped
+from examples import quick_config
 
 SUPPORT = str(Path(gymnasium_probes.__file__).parent)
 BRIEF = ("--network", "mlp", "--hidden", 4, "--num-envs", 2, "--rollout-steps", 8, "--final-eval-episodes", 2)
@@ -43,7 +44,7 @@ def faulty(fault, folder, seed=6):
 def test_a_seed_repeats_whichever_seeds_run_beside_it(simulator):
     env, _ = ej.make_env(f"{simulator}/CartPole-v1")
     network = ej.ActorCritic(ej.symmetry_of("CartPole-v1"), env.action_space, hidden=(4,))
-    ppo = ej.make_ppo(env, None, network, ej.PPOConfig(steps=256, eval_every=128, final_eval_episodes=20))
+    ppo = ej.make_ppo(env, None, network, quick_config(steps=256, eval_every=128, final_eval_episodes=20))
     three, alone = ej.run_seeds(ppo, [4, 7, 4]), ej.run_seeds(ppo, [7])
     returns = three.metrics["eval_return"]
     assert returns.shape == (3, 2) and (returns[0] == returns[2]).all() and (returns[0] != returns[1]).any()
@@ -57,7 +58,7 @@ def test_memory_masks_indices_and_augmentation_work_on_the_host():
     reps = {"side": ej.Rep.from_generators(c2, [[[-1]]]), "time": 4 * ej.trivial(c2)}
     symmetry, space = ej.Symmetry(reps, ej.Rep.from_permutations(c2, [[2, 1, 0]])), gymnasium_probes.Recall.action_space
     network = ej.ActorCritic(None, space, kind="mlp", hidden=(8,), memory=8, obs_classes={"time": 4})
-    config = ej.PPOConfig(steps=4096, num_envs=8, rollout_steps=8, lr=0.01, final_eval_episodes=32)
+    config = quick_config(steps=4096, num_envs=8, rollout_steps=8, lr=0.01, final_eval_episodes=32)
     ppo = ej.make_ppo(gymnasium_probes.Recall, None, network, config, augment=ej.augmentation(symmetry, space))
     assert (ej.run_seeds(ppo, 2).final_returns > 0.8).all()
     with pytest.raises(ej.InputError, match="run_seeds"):
@@ -196,7 +197,7 @@ def test_a_signal_ends_an_endless_evaluation():
             return signal.SIGTERM if self.asked > 20 else 0
 
     env = gymnasium_probes.Counter(length=np.inf)
-    ppo = ej.make_ppo(env, None, ej.ActorCritic(None, env.action_space, kind="mlp", hidden=()), ej.PPOConfig(steps=1))
+    ppo = ej.make_ppo(env, None, ej.ActorCritic(None, env.action_space, kind="mlp", hidden=()), quick_config(steps=1))
     run, observer = Run(compile_programs(ppo, choose_sharding(ppo, 1), ()), np.arange(1), {}), StopsSoon()
     with pytest.raises(Stopped):
         run.finish(observer)

@@ -9,10 +9,11 @@ from gymnax.environments import spaces
 import equijax as ej
 import gymnasium_probes
 import playground_probes
+from examples import quick_config
 from probes import Probe
 
 GAMMA = 0.5
-CONFIG = ej.PPOConfig(steps=8192, gamma=GAMMA, gae_lambda=0.5, lr=0.01, eval_episodes=4, final_eval_episodes=4)
+CONFIG = quick_config(steps=8192, gamma=GAMMA, gae_lambda=0.5, lr=0.01, eval_episodes=4, final_eval_episodes=4)
 
 
 class Counter(Probe):

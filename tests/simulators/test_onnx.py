@@ -67,7 +67,7 @@ def test_onnxruntime_gives_the_policys_outputs_for_any_batch(tmp_path, symmetry,
         tower = "trunk" if "trunk" in options else "actor"
         inputs["memory"], expected["next_memory"] = memory[0][tower], following[0][tower]
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
-    assert [own.name for own in session.get_outputs()][0] == "action" and len(session.get_outputs()) == len(expected)
+    assert session.get_outputs()[0].name == "action" and len(session.get_outputs()) == len(expected)
     for rows in (slice(1), slice(6)):
         outputs = session.run(list(expected), {name: own[rows] for name, own in inputs.items()})
         for (name, values), output in zip(expected.items(), outputs, strict=True):

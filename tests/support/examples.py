@@ -92,3 +92,10 @@ def random_params(layer):
 
 def normal(*shape, seed=1):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def quick_config(**settings):
+    """Small batches and a fast critic, with which a toy task is learned in a few thousand steps."""
+    sizes = {"steps": 16_384, "num_envs": 4, "rollout_steps": 32, "epochs": 8, "minibatches": 1}
+    rates = {"lr": 0.003, "critic_lr_scale": 8, "gamma": 0.99, "gae_lambda": 0.9, "clip": 0.25, "entropy_coef": 0.003}
+    return ej.PPOConfig(**sizes | rates | settings)
