@@ -22,6 +22,7 @@ if mode == "runner":
     use_all_cores()
 # Both tasks have a group of order 2, so half as many channels make an equally wide layer.
 hidden = [units // (1 if network == "mlp" else 2) for units in work.pop("units")]
+work["recompute_advantages"] = False  # a preset may, and rejax cannot
 config = resolve(network=network, hidden=hidden, activation="tanh", trunk="separate", eval_every=0, lr=3e-4, **work)
 ppo = set_up(config).ppo
 

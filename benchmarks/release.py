@@ -1,6 +1,8 @@
 """This checkout beside an earlier commit: the default command from start to exit, and training's own speed.
 
-uv run benchmarks/release.py COMMIT
+uv run benchmarks/release.py COMMIT [minute]
+
+With `minute`, it times one run of about a minute instead, in which this checkout also writes TensorBoard's files.
 """
 
 import statistics
@@ -12,7 +14,7 @@ from pathlib import Path
 from common import HERE, header, measure, row, summary_of
 
 ROUNDS = 3
-LONG_RUNS = {"CartPole-v1": 65_536, "Pendulum-v1": 16_384, "PredatorPrey-v0": 6_144}
+LONG_RUNS = {"CartPole-v1": 65_536, "Reacher-misc": 32_768, "PredatorPrey-v0": 6_144}
 """The steps with which training's own speed is measured."""
 
 
@@ -28,7 +30,13 @@ def timings(checkout: Path, folder: Path) -> dict[str, float]:
     return seconds
 
 
-def main(commit: str) -> None:
+def one_minute(checkout: Path, folder: Path) -> dict[str, float]:
+    flags = ["--seeds", "64", "--steps", "196608", *(["--tensorboard"] if checkout == HERE.parent else [])]
+    command = [sys.executable, checkout / "train.py", "--out", folder / "run", *flags]
+    return {"64 seeds, cold cache": measure(command, folder / "cache")[0]}
+
+
+def main(commit: str, job: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         earlier = Path(folder, "earlier")
         subprocess.run(["git", "clone", "-q", HERE.parent, earlier], check=True)
@@ -36,7 +44,8 @@ def main(commit: str) -> None:
         for checkout in (earlier, HERE.parent):
             subprocess.run([sys.executable, "-m", "compileall", "-q", checkout / "equijax"], check=True)
         sides = {"earlier": earlier, "now": HERE.parent}
-        rounds = [{side: timings(sides[side], Path(folder, f"{side}-{n}")) for side in sides} for n in range(ROUNDS)]
+        time = {"": timings, "minute": one_minute}[job]
+        rounds = [{side: time(sides[side], Path(folder, f"{side}-{n}")) for side in sides} for n in range(ROUNDS)]
     header("seconds", commit, "now", "ratio")
     for name in rounds[0]["now"]:
         before, now = (statistics.median(own[side][name] for own in rounds) for side in sides)
@@ -44,4 +53,4 @@ def main(commit: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -79,6 +79,7 @@ def _printed(python: str, script: str, *arguments: object) -> Callable[[], list[
 def _ours(simulator: str, work: dict, seeds: int) -> Callable[[], list[float]]:
     """The command's own report of its seconds to compile, from a cold cache, and of its steps per second."""
     settings = {"eval_episodes": 1} | work | {"env": f"{simulator}/{work['env']}", "seeds": seeds, "network": "mlp"}
+    settings |= {"recompute_advantages": False, "ignore_obs": []}  # as on the peers' side, whatever a preset says
     settings |= {"eval_every": 0, "final_eval_episodes": settings["eval_episodes"]}
     flags = [word for name, value in settings.items() for word in (f"--{name}", *_listed(value))]
 

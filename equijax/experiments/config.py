@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, TypeGuard, get_args, get_type_hints
 from equijax.errors import InputError, require_bool, require_choice, require_integer, require_number
 from equijax.policies.config import Copies, NetworkConfig
 from equijax.ppo.config import EVAL_SHARE, EVALUATION_SETTINGS, PPOConfig
+from equijax.runs.formats import upgraded_settings
 from equijax.support.files import expand_home
 from equijax.support.toml_files import read_toml
 
@@ -235,7 +236,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         settings[name] = value
     if not settings:
         raise InputError(f"{path} holds no settings. Write some as name = value, or leave out --config.")
-    return settings
+    return upgraded_settings(settings)
 
 
 def parse_integer(text: str) -> int:

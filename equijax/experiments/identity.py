@@ -11,7 +11,6 @@ import tomli_w
 from equijax.errors import InputError
 from equijax.experiments.config import AUTO, OPERATIONAL, TrainConfig, fixed_by_algorithm, read_settings, resolve
 from equijax.ppo.config import EVALUATION_SETTINGS
-from equijax.runs.formats import SETTINGS_BEFORE_THEY_EXISTED
 from equijax.runs.run_folder import NewRun, RunFolder
 from equijax.support.files import expand_home
 
@@ -34,7 +33,7 @@ def saved_config(folder: RunFolder, /, **settings: Any) -> TrainConfig:
     first = folder.identity()
     if settings.get("symmetry") == AUTO:  # the run has kept what it found
         del settings["symmetry"]
-    config = resolve(**_stored_settings(folder) | settings)
+    config = resolve(**read_settings(folder.config_file) | settings)
     for name, value in identity(config).items():
         if name in first and value != first[name]:
             difference = "another symmetry" if name == "symmetry" else f"{name} = {first[name]}, not {value}"
@@ -51,8 +50,8 @@ def with_inherited(settings: dict[str, Any]) -> dict[str, Any]:
         return settings
     folder = RunFolder(expand_home(parent))
     folder.require_started()
-    inherited = {name: value for name, value in _stored_settings(folder).items() if name not in OPERATIONAL}
-    del inherited["early_evaluations"]
+    inherited = {name: value for name, value in read_settings(folder.config_file).items() if name not in OPERATIONAL}
+    inherited.pop("early_evaluations", None)
     if not settings.keys().isdisjoint(EVALUATION_SETTINGS):
         inherited.pop("eval_share", None)
     elif isinstance(steps := settings.get("steps"), int | float) and inherited["eval_every"]:  # as many evaluations
@@ -64,7 +63,3 @@ def with_inherited(settings: dict[str, Any]) -> dict[str, Any]:
         names = {str(entry).partition("=")[0].strip() for entry in own}
         own = [*(entry for entry in overrides if entry.partition("=")[0].strip() not in names), *own]
     return inherited | fixed_by_algorithm(settings) | settings | {"env_params": own}
-
-
-def _stored_settings(folder: RunFolder) -> dict[str, Any]:
-    return SETTINGS_BEFORE_THEY_EXISTED | read_settings(folder.config_file)

@@ -41,8 +41,8 @@ def sweep(path: Path, grid: Grid, score: Score, resumed: bool = False) -> None:
     """Run or continue a sweep in a folder."""
     folder, console = SweepFolder(path), plain_console(quiet=not hosts.is_first())
     everyone = candidates(grid := _with_symmetry_discovered(grid, folder))
-    if resumed:
-        everyone = list(map(_as_started, everyone, folder.settings()))
+    if resumed and len(started := folder.settings()) == len(everyone):
+        everyone = list(map(_as_started, everyone, started))
     identities = [identity(candidate.config) for candidate in everyone]
     hosts.require_agreement([score, identities], "settings")
     if resumed:

@@ -198,8 +198,8 @@ class PPOConfig:
         regular, least_cost = len(self.eval_updates) - len(self._early_updates) - 1, max(4, self.num_envs // 4)
         size = min(self.eval_episodes, affordable, max(least_cost, affordable // (2 * regular or 1)))
         batches = max(1, affordable // max(size, least_cost))
-        early = min(self.early_evaluations, 1, batches - 1)
-        kept = min(regular, max(0, batches * 3 // 5 - early))
+        early = min(self.early_evaluations, 1) if batches >= 3 else 0
+        kept = min(regular, max(0, min(batches * 3 // 5, batches - 2) - early))
         every = self.eval_every if kept == regular else math.ceil(self.updates / (kept + 1)) * self.batch_size
         # After any earlier evaluation, the best policy plays as many episodes as the last one.
         final = min(self.final_eval_episodes, max(1, (batches - kept - early) // (2 if kept + early else 1)) * size)

@@ -80,7 +80,7 @@ def restore_newest(folder: Path, trainer: Trainer, seeds: np.ndarray) -> Result 
         return None
     path = paths[-1]
     like = state_shapes(trainer)
-    saved = upgraded_checkpoint(read(path), like.tally)
+    saved = upgraded_checkpoint(read(path), getattr(like, "tally", None))
     arrays, metrics = by_path(saved.get("states")), saved.get("metrics", {})
     shapes = {key: ((len(seeds), *leaf.shape), leaf.dtype) for key, leaf in by_path(like).items()}
     found = {key: (array.shape, array.dtype) for key, array in arrays.items()}

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import google_crc32c
 import numpy as np
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import masked_crc32c
 
 from equijax.runs import layout
 from equijax.runs.run_folder import RunFolder
@@ -60,4 +60,10 @@ def _records(events: Iterable[Event]) -> bytes:
     """TFRecords: the length and then the content, each followed by its checksum."""
     contents = (event.SerializeToString() for event in events)
     parts = (part for content in contents for part in (struct.pack("<Q", len(content)), content))
-    return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in parts)
+    return b"".join(part + _checksum(part) for part in parts)
+
+
+def _checksum(part: bytes) -> bytes:
+    """A CRC-32C, rotated and shifted as the format asks. tensorboardX's own loops over the bytes in Python."""
+    crc = google_crc32c.value(part)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32)

@@ -14,8 +14,9 @@ from equijax.runs import layout
 from equijax.runs.writing import read_json
 
 FORMAT_VERSION = 4
-SETTINGS_BEFORE_THEY_EXISTED = {"early_evaluations": 0, "ignore_obs": (), "recompute_advantages": False}
-"""What a run did whose config file is older than a setting, wherever a preset or the command now chooses otherwise."""
+_IN_EVERY_CONFIG = {"env", "network", "seeds", "seed", "steps", "policy_gain", "value_coef", "final_eval_episodes"}
+"""By these, the settings that a run of any version has stored are told from those that a user has typed."""
+_BEFORE_VERSION_4 = {"early_evaluations": 0, "ignore_obs": (), "recompute_advantages": False}
 
 
 class TaskRecord(NamedTuple):
@@ -39,6 +40,11 @@ def format_version(folder: Path) -> int:
             f"{folder} has format version {unknown[0]}, and this equijax reads 1 to {FORMAT_VERSION}. Upgrade equijax."
         )
     return max(versions)
+
+
+def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Stored settings with those that came later, as the run had them, whatever a preset or the command now chooses."""
+    return _BEFORE_VERSION_4 | settings if settings.keys() >= _IN_EVERY_CONFIG else settings
 
 
 def read_run_record(folder: Path) -> dict[str, Any]:
@@ -89,7 +95,7 @@ def has_resumable_checkpoints(folder: Path) -> bool:
 
 
 def upgraded_checkpoint(saved: dict[str, Any], tally: Any) -> dict[str, Any]:
-    """A checkpoint's arrays, given the shapes of one seed's tally.
+    """A checkpoint's arrays, given the shapes of one seed's tally if its trainer keeps one.
 
     Version 2 counted the updates only inside PPO's states. Versions 2 and 3 kept no tally of training episodes, so
     the episodes in progress have an unknown return, and earlier evaluations lack its metrics.
@@ -97,8 +103,9 @@ def upgraded_checkpoint(saved: dict[str, Any], tally: Any) -> dict[str, Any]:
     import numpy as np  # late, so that --help needs no NumPy
 
     states, seeds = saved["states"], len(saved["seeds"])
-    saved = {"updates": states["updates"][0]} | saved
-    if "tally" in states:
+    if "updates" not in saved:
+        saved = saved | {"updates": states["updates"][0]}
+    if tally is None or "tally" in states:
         return saved
     running = np.full((seeds, *tally.running.shape), np.nan, np.float32)
     totals = {name: np.full((seeds, 2), np.nan, np.float32) for name in tally.totals}

@@ -60,11 +60,13 @@ class SweepFolder:
 
     def settings(self) -> list[dict[str, Any]]:
         """What each combination started with. It goes on with those, even if a preset has changed since."""
-        return [formats.SETTINGS_BEFORE_THEY_EXISTED | own for own in self._record()["settings"]]
+        return list(map(formats.upgraded_settings, self._record().get("settings", ())))
 
     def require_same_settings(self, identities: list[Any]) -> None:
         if not formats.matches(identities, self._record().get("settings")):
-            raise InputError(f"A symmetry file has changed since the sweep in {self.path} began. Start a new one.")
+            raise InputError(
+                f"The grid or a symmetry file has changed since the sweep in {self.path} began. Start a new one."
+            )
 
     def tasks(self, batches: int) -> list[TaskRecord]:
         return formats.tasks_of_batches(self._record(), batches)

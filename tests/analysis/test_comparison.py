@@ -26,7 +26,7 @@ def test_literal_statistics():
     assert interquartile_mean(np.array([-99, 0, 1, 2, 3, 4, 5, 99])).value == 2.5
     returns = np.array([[5, 0], [0, 5], [0, 0], [0, 9], [np.nan, np.nan]])
     assert steps_to(5, np.array([100, 200]), returns) == (200, 100, np.inf)
-    assert f"{interquartile_mean(np.ones(1)):g}" == "1 (? to ?)"
+    assert f"{interquartile_mean(np.ones(1)):g}" == "1"
 
 
 def test_an_interval_has_the_width_that_theory_gives():

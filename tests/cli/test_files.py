@@ -72,11 +72,11 @@ def test_a_gif_replaces_only_a_gif_of_ours(run):
         assert gif.n_frames > 5
 
 
-@pytest.mark.parametrize("name", ["policy.onnx", "policy.pt"])
+@pytest.mark.parametrize("name", ["policy.npz", "policy.pt"])
 def test_export_refuses_a_name_that_promises_another_format(run, name):
     done = equijax("export", run, "--out", run / name)
     assert done.returncode == 2 and "policy.safetensors" in done.stderr
-    with pytest.raises(ej.InputError, match="only safetensors"):
+    with pytest.raises(ej.InputError, match="exports no"):
         ej.export_weights(run / name, ej.load_policy(run))
     assert not (run / name).exists()
 

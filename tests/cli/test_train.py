@@ -34,11 +34,12 @@ def test_the_folder_holds_the_whole_run(run):
     config = resolve(**read_settings(run / "config.toml"))
     assert config == resolve(seeds=4, seed=100)
     rows = list(csv.DictReader((run / "metrics.csv").read_text().splitlines()))
-    steps = range(config.eval_every, config.steps + 1, config.eval_every)
+    steps = [0, 256, 512, 1024, *range(2048, config.steps + 1, 2048)]
     assert list(rows[0])[:3] == ["seed", "step", "eval_return"]
     assert [(int(row["seed"]), int(row["step"])) for row in rows] == [(s, t) for s in range(100, 104) for t in steps]
     summary = json.loads((run / "summary.json").read_text())
-    assert (summary["format_version"], summary["env_steps"]) == (3, 4 * config.steps)
+    assert (summary["format_version"], summary["env_steps"]) == (4, 4 * config.steps)
+    assert all(float(row["eval_return"]) < 40 for row in rows if row["step"] == "0")
     assert np.median(summary["final_returns"]) >= 475
     timing = np.loadtxt(run / "timing.csv", delimiter=",", skiprows=1)
     assert timing[-1].tolist() == [config.steps, summary["train_seconds"]]

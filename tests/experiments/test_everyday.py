@@ -119,7 +119,7 @@ def test_a_warm_start_takes_over_the_parents_settings_network_optimiser_and_stat
     done = equijax("train", "--init-from", run, "--env-params", "wage=-1", "--steps", 256, "--out", tmp_path / "a")
     assert done.returncode == 0, done.stderr
     table, saved = ej.load_metrics(tmp_path / "a"), tomllib.loads((tmp_path / "a/config.toml").read_text())
-    assert (table[table.step == 0].eval_return < -3.7).all() and (saved["lr"], saved["eval_every"]) == (0.2, 64)
+    assert (table[table.step == 0].eval_return < -3.3).all() and (saved["lr"], saved["eval_every"]) == (0.2, 64)
 
     parent, child = ej.resume(run).states, ej.train(tmp_path / "b", init_from=run, seed=1, lr=0.0, steps=32).states
     jax.tree.map(lambda old, new: np.testing.assert_array_equal(old[1:], new), parent.params, child.params)

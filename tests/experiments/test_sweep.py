@@ -128,7 +128,7 @@ def test_a_sweep_of_a_users_network_compiles_once_and_confirms_its_best(tmp_path
     assert (best.lr, best.clip, best.seed) == (0.01, float(ranking[0]["clip"]), 3)
     assert json.loads((tmp_path / "out/best/summary.json").read_text())["seeds"] == [3, 4, 5]
     rows = table(tmp_path / "out/metrics.csv")
-    assert [(row["setting"], row["seed"]) for row in rows] == [
+    assert [(row["setting"], row["seed"]) for row in rows if row["step"] == "0"] == [
         (str(n), str(seed)) for n in range(4) for seed in range(3)
     ]
     assert ej.load_policy(tmp_path / "out/best", 4).variables["params"]["Dense_0"]["kernel"].shape == (4, 8)

@@ -60,14 +60,17 @@ def test_bad_rates_are_refused(rates, message):
     eval_every=st.sampled_from([0, 16_384]),
 )
 def test_rationed_evaluation_keeps_to_its_share(steps, num_envs, time_limit, eval_every):
-    asked = ej.PPOConfig(steps=steps, num_envs=num_envs, eval_every=eval_every, eval_share=0.1)
+    asked = ej.PPOConfig(
+        steps=steps, num_envs=num_envs, eval_every=eval_every, early_evaluations=min(4, eval_every), eval_share=0.1
+    )
     planned = asked.rationed(time_limit)
-    episodes = sum(count for _, count in planned.periods)
+    of_best_policy = planned.final_eval_episodes if len(planned.periods) > 1 else 0
+    episodes = sum(count for _, count in planned.periods) + of_best_policy
     assert episodes == 1 or episodes * time_limit <= 0.1 * asked.updates * asked.batch_size
     assert planned.updates == asked.updates and len(planned.periods) <= len(asked.periods)
 
 
 def test_evaluation_is_rationed_only_if_it_was_not_chosen_and_does_not_fit():
-    assert ej.PPOConfig(steps=500_000).rationed(1000).periods == [(3907, 32)]
-    assert ej.PPOConfig(steps=500_000).rationed(100).periods == [(3907, 128)]
-    assert ej.PPOConfig(steps=1024, eval_every=512).rationed(1000).periods == [(4, 16), (4, 128)]
+    assert ej.PPOConfig(steps=500_000).rationed(1000).periods == [(977, 32)]
+    assert ej.PPOConfig(steps=500_000).rationed(100).periods == [(977, 128)]
+    assert ej.PPOConfig(steps=1024, eval_every=512).rationed(1000).periods == [(1, 16), (1, 128)]

@@ -4,7 +4,8 @@ from pathlib import Path
 import equijax
 from equijax.runs import layout
 
-NAMES = [value for name, value in vars(layout).items() if name.isupper()]
+NAMES = [value for name, value in vars(layout).items() if name.isupper() and value not in ("best", "tensorboard")]
+"""Those two are also the names of a policy and of a setting."""
 
 
 def names_in(path):

@@ -127,7 +127,7 @@ def test_a_damaged_checkpoint_is_named(stopped, damage):
         ("config.toml", "", "", {"symmetry": "other.toml"}, "another symmetry"),
         ("network.json", "-1", "1", {}, "another symmetry"),
         ("run.json", '"gravity": 9.8', '"gravity": 5', {}, "params.gravity is 5 and 9.8"),
-        ("run.json", '"format_version": 3', '"format_version": 4', {}, "Upgrade equijax"),
+        ("run.json", '"format_version": 4', '"format_version": 5', {}, "Upgrade equijax"),
     ],
 )
 def test_a_changed_run_is_refused(stopped, monkeypatch, file, old, new, settings, message):
