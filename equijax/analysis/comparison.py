@@ -149,10 +149,11 @@ def _read_task(folder: Path) -> Task:
 
 def _differing_tasks(folders: Sequence[Path], tasks: list[Task]) -> list[str]:
     """A sentence for each run whose environment differs from the first run's."""
-    if len(envs := list(dict.fromkeys(task.env for task in tasks))) > 1:
-        return [f"These runs are of different environments: {', '.join(envs)}."]
-    first, sentences = tasks[0], []
+    envs, first = list(dict.fromkeys(task.env for task in tasks)), tasks[0]
+    sentences = [f"These runs are of different environments: {', '.join(envs)}."] if len(envs) > 1 else []
     for folder, task in zip(folders, tasks, strict=True):
+        if task.env != first.env:
+            continue
         if first.record and task.record:
             found = differences(first.record, task.record)
         else:

@@ -28,5 +28,6 @@ def run(flags: Flags) -> int:
     from equijax.runs.loading import load_policy
 
     export_weights(export_path(flags.out), load_policy(flags.run, flags.seed, "best" if flags.best else "last"))
-    print(f"Wrote {flags.out}")
+    seed = "the run's first seed" if flags.seed is None else f"seed {flags.seed}"
+    print(f"Wrote {flags.out}, the {'best' if flags.best else 'last'} policy of {seed}.")
     return DONE

@@ -6,6 +6,7 @@ from typing import Any
 
 from equijax.cli.common import DONE, FAILED, JobFlags, resumable
 from equijax.cli.startup import start_jax
+from equijax.errors import InputError
 from equijax.experiments.config import AUTO, fixed_by_algorithm, read_settings, resolve
 from equijax.experiments.identity import claimed, saved_config, with_inherited
 from equijax.runs.run_folder import RunFolder
@@ -27,6 +28,8 @@ class Flags(JobFlags):
 
 
 def run(flags: Flags) -> int:
+    if flags.settings.get("init_from") == "":  # as from a shell variable that is not set
+        raise InputError("--init-from is empty. Give a run folder, or leave the flag out.")
     settings, earlier = settings_of(flags), flags.folder_to_resume(RunFolder)
     settings = settings if earlier else with_inherited(settings)
     config = saved_config(earlier, **settings) if earlier else resolve(**settings)

@@ -81,7 +81,7 @@ def frame_of(drawing: Any) -> Any:
     image = np.asarray(drawing)
     if image.dtype.kind not in "biuf" or not (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (3, 4))):
         raise ValueError(f"render must return an image (height, width, 3) or a figure, got shape {image.shape}")
-    return np.clip(image if image.dtype.kind in "iu" else 255.0 * image, 0, 255).astype(np.uint8)
+    return np.clip(image if image.dtype.kind in "iu" or image.max() > 2 else 255.0 * image, 0, 255).astype(np.uint8)
 
 
 def gif_of_frames(frames: Iterable[np.ndarray], seconds_each: float) -> bytes:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import importlib
+import inspect
 import sys
 import tomllib
 import types
@@ -87,13 +88,16 @@ def _making(name: str) -> Iterator[None]:
 
 
 def _from_object(name: Given, overrides: list[str]) -> tuple[Any, Any]:
+    env, params = name.value
     with _making(name):
-        env = as_environment(*name.value)
+        if overrides and (inspect.isclass(env) or inspect.isfunction(env)) and named_parameters(env):
+            env, overrides = partial(env, **arguments_in(overrides, *defaults_of(env))), []
+        env = as_environment(env, params)
     if isinstance(env, GymnaxEnvironment):
         return env.env, _gymnax_params(name, env.env, env.params, overrides)
     if overrides:
         raise InputError(
-            f"This environment is already built, so env_params cannot change it. Build it with {overrides[0]}."
+            "This environment is already built, so env_params cannot change it. Pass a function that takes them."
         )
     return env, None
 

@@ -2,8 +2,8 @@
 
 import dataclasses
 import itertools
-import json
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +16,7 @@ from equijax.analysis.statistics import Estimate, mean_of
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError, require_bool, require_integer
 from equijax.experiments.identity import saved_config
-from equijax.experiments.objects import as_settings
+from equijax.experiments.objects import as_settings, as_text
 from equijax.experiments.playing import returns_of
 from equijax.experiments.setup import environment_of
 from equijax.runs import checkpoints
@@ -92,15 +92,13 @@ def evaluate(
         raise InputError(f'env_params must be a dict such as {{"gravity": [5, 10]}}, got {env_params!r}.')
     listed = {name: np.asarray(own, object).tolist() for name, own in (env_params or {}).items()}
     values = {name: own if isinstance(own, list) else [own] for name, own in listed.items()}
-    texts = {name: [_as_text(value) for value in own] for name, own in values.items()}
+    texts = {name: [as_text(value) for value in own] for name, own in values.items()}
     evaluation = Evaluation(expand_home(folder), seeds, texts, episodes, which, greedy, env, network)
-    header, *rows = evaluation.table(list(evaluation.scores()))
+    header, *rows = evaluation.table(scores := list(evaluation.scores()))
+    for notice in evaluation.notices(scores):
+        print(notice, file=sys.stderr)
     combinations = itertools.product(*values.values())
     return pd.DataFrame([[*own, *row[len(own) :]] for own, row in zip(combinations, rows, strict=True)], columns=header)
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=lambda number: number.tolist())
 
 
 class Evaluation:
@@ -118,6 +116,8 @@ class Evaluation:
         network: nn.Module | None = None,
     ) -> None:
         require_bool("greedy", greedy)
+        for name, values in params.items():
+            require_integer(f"The number of values of {name}", len(values))
         if episodes is not None:
             require_integer("episodes", episodes, most=MAX_EPISODES)
         require_integer(
@@ -140,6 +140,18 @@ class Evaluation:
     def scores(self) -> Iterator[Scores]:
         for params, env in zip(self.conditions, self.envs, strict=True):
             yield Scores(params, returns_of(env, self.policies, self.seeds, self.episodes, self.greedy))
+
+    def notices(self, scores: Sequence[Scores]) -> Iterator[str]:
+        """A sentence for each parameter whose values all gave the same episodes' returns."""
+        for name in self.conditions[0]:
+            alike: dict[tuple[str, ...], list[np.ndarray]] = {}
+            for params, returns in scores:
+                alike.setdefault(tuple(own for key, own in params.items() if key != name), []).append(returns)
+            if all(len(own) > 1 and not np.ptp(own, axis=0).any() for own in alike.values()):
+                yield (
+                    f"No episode's return changed with {name}. Either the policy is that robust, or the environment "
+                    "does not read it: gymnax's CartPole, for one, reads total_mass and never masscart."
+                )
 
     def table(self, scores: Sequence[Scores]) -> list[list[Any]]:
         """A header, and a row for each combination."""

@@ -49,13 +49,16 @@ def with_inherited(settings: dict[str, Any]) -> dict[str, Any]:
     if not (isinstance(parent := settings.get("init_from"), str | os.PathLike) and parent):
         return settings
     folder = RunFolder(expand_home(parent))
-    folder.require_started()
+    if not folder.is_started:
+        raise InputError(f"init_from names {folder.path}, which holds no run. Give --init-from a run's folder.")
     inherited = {name: value for name, value in read_settings(folder.config_file).items() if name not in OPERATIONAL}
     inherited.pop("early_evaluations", None)
     if not settings.keys().isdisjoint(EVALUATION_SETTINGS):
         inherited.pop("eval_share", None)
     elif isinstance(steps := settings.get("steps"), int | float) and inherited["eval_every"]:  # as many evaluations
         inherited["eval_every"] = max(1, int(inherited["eval_every"] * steps / inherited["steps"]))
+    if settings.keys() & {"env", "env_params"}:  # another task needs its own check
+        inherited.pop("approximate", None)
     if "seed" in settings and "seeds" not in settings:
         inherited["seeds"] = 1
     overrides = inherited.pop("env_params", []) if settings.get("env", inherited["env"]) == inherited["env"] else []

@@ -1,10 +1,13 @@
 """Settings that are given from Python as objects, and not by name."""
 
 import dataclasses
+import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.adapters import as_environment
@@ -21,6 +24,8 @@ from equijax.symmetry.known import known_for, symmetry_of
 def as_settings(settings: dict[str, Any], env: Any = None, symmetry: Any = None, network: Any = None) -> dict[str, Any]:
     """The settings with these three, as a config can hold them. None leaves one out."""
     settings = dict(settings)
+    if isinstance(params := settings.get("env_params"), Mapping):
+        settings["env_params"] = [f"{name}={as_text(value)}" for name, value in params.items()]
     if env is not None:
         settings["env"] = env if isinstance(env, str) else _given_env(env)
     if type(network) is ActorCritic:
@@ -43,13 +48,18 @@ def as_settings(settings: dict[str, Any], env: Any = None, symmetry: Any = None,
     return settings
 
 
+def as_text(value: Any) -> str:
+    """A parameter's value as it is typed after `name=`."""
+    return value if isinstance(value, str) else json.dumps(value, default=lambda own: np.asarray(own).tolist())
+
+
 def _given_env(env: Any) -> Given:
     pair = env if isinstance(env, tuple) and len(env) == 2 else (env, None)
     if not (hasattr(pair[0], "step") or hasattr(pair[0], "open") or callable(pair[0])):
         raise InputError(
             f"env must be a name, an environment, (env, params) or a function that makes one, got {env!r}."
         )
-    own = getattr(pair[0], "unwrapped", pair[0])
+    own = pair[0] if isinstance(pair[0], type) else getattr(pair[0], "unwrapped", pair[0])
     return Given(pair, getattr(own, "__name__", type(own).__name__))
 
 

@@ -1,6 +1,6 @@
 """The settings that `train` takes by keyword, for type checkers and editors. A test keeps them like `TrainConfig`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -13,7 +13,7 @@ from equijax.support.names import InitName
 class Settings(TypedDict, total=False):
     """`equijax train --help` describes each."""
 
-    env_params: Sequence[str]
+    env_params: Sequence[str] | Mapping[str, object]
     state_map: str
     approximate: bool
     augment: Augment

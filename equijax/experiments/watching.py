@@ -32,6 +32,8 @@ def report(evaluation: Evaluation, which: str, table: Path | None) -> None:
         _print_episodes(scores[0].returns[0])
     else:
         _print_table(scores, "seed" if len(seeds) > 1 else "episode")
+    for notice in evaluation.notices(scores):
+        print(notice)
     if table or not is_single:
         write_output(table := table or evaluation.run.robustness_file(), csv_text(evaluation.table(scores)).encode())
         print(f"Table: {table}")

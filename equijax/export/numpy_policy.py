@@ -95,7 +95,7 @@ class NumpyPolicy:
         if f"{normalizer}.mean" not in self.arrays:
             return x
         mean, scale, bound = (self.arrays[f"{normalizer}.{name}"] for name in ("mean", "scale", "bound"))
-        return np.clip((x - mean) * scale, -bound, bound)
+        return np.clip(np.where(scale == 0, 0, x - mean) * scale, -bound, bound)
 
     def _outputs(self, inputs: dict[str, np.ndarray], memory: dict[str, np.ndarray]) -> tuple[Any, Any]:
         settings, arrays, memory, features = self.settings, self.arrays, dict(memory), {}

@@ -56,6 +56,8 @@ class _Actor:
         x, shape, normalizer = op.reshape(x, *own["input_shape"]), own["input_shape"], f"normalizer{own['suffix']}"
         if f"{normalizer}.mean" in self.arrays:
             mean, scale, bound = (self.arrays[f"{normalizer}.{part}"] for part in ("mean", "scale", "bound"))
+            if not scale.all():  # an ignored feature may hold anything
+                x = op("Where", op("Cast", np.float32(scale != 0), to=TensorProto.BOOL), x, 0.0)
             x = self._clipped(op("Mul", op("Sub", x, mean), scale), -bound, bound)
         if self.copies > 1:
             x = op.reshape(self._moved(x, f"group.obs{own['suffix']}", _pixel_sources(rep), shape[-1]), *shape)

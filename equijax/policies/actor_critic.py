@@ -280,10 +280,11 @@ class ActorCritic(Module):
             x = jax.nn.one_hot(arrays[key], classes[key]) if classes.get(key) else arrays[key]
             pixels = rep.shape if isinstance(rep, ImageRep) else ()
             x = x.astype(jnp.float32).reshape(*leading, *pixels, channels_of(rep).dim)
+            used = per_axis(used_features(key, rep, self.config.ignored_ranges), x) if self.ignore_obs else None
+            x = x if used is None else jnp.where(used > 0, x, 0)  # so that a NaN there cannot reach the statistics
             if self.normalize_obs:
                 x = Normalizer(self.kept_by_normalizer(rep), name=named("normalizer", key))(x)
-            if self.ignore_obs:
-                x = x * per_axis(used_features(key, rep, self.config.ignored_ranges), x)
+            x = x if used is None else x * used
             inputs[key] = Input(key, rep, x)
         return inputs
 

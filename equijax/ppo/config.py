@@ -203,8 +203,9 @@ class PPOConfig:
         every = self.eval_every if kept == regular else math.ceil(self.updates / (kept + 1)) * self.batch_size
         # After any earlier evaluation, the best policy plays as many episodes as the last one.
         final = min(self.final_eval_episodes, max(1, (batches - kept - early) // (2 if kept + early else 1)) * size)
-        planned = {"eval_every": every, "early_evaluations": early, "eval_episodes": size, "final_eval_episodes": final}
-        return dataclasses.replace(self, **planned, eval_share=1)
+        return dataclasses.replace(
+            self, eval_every=every, early_evaluations=early, eval_episodes=size, final_eval_episodes=final, eval_share=1
+        )
 
     def rates(self, overrides: Mapping[str, Any] | Hyperparameters | None = None) -> Hyperparameters:
         """These settings' rates, with some of them replaced."""

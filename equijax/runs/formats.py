@@ -137,6 +137,8 @@ class Newest(NamedTuple):
 
 def read_newest(folder: Path, read: Callable[..., dict[str, Any]]) -> Newest:
     """From a run's newest checkpoint. `read` is `checkpoints.read`."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Check the path.")
     if format_version(folder) == 1:  # its one checkpoint is the tree of states, and has no checksums
         summary = read_json(folder / layout.SUMMARY)
         return Newest(

@@ -27,6 +27,11 @@ def inheritance(parent: Path, seeds: np.ndarray, network_record: dict[str, Any],
     saved = read_newest(parent, checkpoints.read)
     _require_same_network(parent, RunFolder(parent).network_record(), network_record)
     rows = saved.rows_of(seeds.tolist())
+    if failed := sorted(set(saved.failed) & set(seeds.tolist())):
+        raise InputError(
+            f"Seed {failed[0]} of {parent} turned non-finite, so nothing can start from it. "
+            "Choose other seeds with --seed and --seeds."
+        )
     arrays = {path: array[rows] for path, array in checkpoints.by_path(saved.states).items()}
     theirs = {path: array for path, array in arrays.items() if _is_inherited(path)}
     ours = {path: leaf.shape for path, leaf in checkpoints.by_path(like).items() if _is_inherited(path)}

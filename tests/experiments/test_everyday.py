@@ -30,6 +30,7 @@ from equijax.experiments.typed_settings import Settings
 @struct.dataclass
 class Params(environment.EnvParams):
     wage: float = 1.0
+    unread: float = 0.0
     max_steps_in_episode: int = 4
 
 
@@ -121,7 +122,10 @@ def test_a_warm_start_takes_over_the_parents_settings_network_optimiser_and_stat
     table, saved = ej.load_metrics(tmp_path / "a"), tomllib.loads((tmp_path / "a/config.toml").read_text())
     assert (table[table.step == 0].eval_return < -3.3).all() and (saved["lr"], saved["eval_every"]) == (0.2, 64)
 
-    parent, child = ej.resume(run).states, ej.train(tmp_path / "b", init_from=run, seed=1, lr=0.0, steps=32).states
+    parent, child = (
+        ej.resume(run).states,
+        ej.train(tmp_path / "b", init_from=run, env_params={"wage": 1}, seed=1, lr=0.0, steps=32).states,
+    )
     jax.tree.map(lambda old, new: np.testing.assert_array_equal(old[1:], new), parent.params, child.params)
     assert [own.count.item() for own in child.optimizer_state[1:3]] == [16 + 4, 4]
     assert child.return_scale.rollouts.item() == 5 and child.variables["statistics"]["normalizer"]["samples"] == 160
@@ -160,6 +164,12 @@ def test_a_robustness_table_has_a_row_for_each_combination(run, tmp_path):
     assert table.to_numpy().tolist() == [[1, 3, *[3] * 5], [-2, 3, *[-6] * 5]]
     pd.testing.assert_frame_equal(table, pd.read_csv(tmp_path / "table.csv"))
     assert "exists" in equijax("eval", run, *flags, "--out", tmp_path / "table.csv").stderr
+
+
+def test_a_parameter_that_changes_nothing_is_named(run, capsys):
+    ej.evaluate(run, env_params={"wage": [1, 2], "unread": [1, 2]}, episodes=2)
+    notices = capsys.readouterr().err
+    assert "changed with unread" in notices and "wage" not in notices
 
 
 def test_an_environment_draws_itself(run, tmp_path):

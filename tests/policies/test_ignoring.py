@@ -13,7 +13,7 @@ SYMMETRY = ej.Symmetry(SIGN + SWAP + SIGN, SWAP)
 @pytest.mark.parametrize("normalize_obs", [True, False])
 def test_ignored_features_change_nothing_also_in_an_export(tmp_path, normalize_obs):
     network = ej.ActorCritic(SYMMETRY, Discrete(2), hidden=(2,), ignore_obs=["1:3"], normalize_obs=normalize_obs)
-    obs = np.array([[1, 2, 3, 4], [1, -7, 0, 4], [1, 2, 3, 0]], np.float32)
+    obs = np.array([[1, 2, 3, 4], [1, np.nan, np.inf, 4], [1, 2, 3, 0]], np.float32)
     policy = ej.Policy(network, network.actions, random_variables(network, obs), np.float32(1), (4,))
     ej.export_weights(tmp_path / "policy", policy)
     values = policy.value(obs)
