@@ -11,8 +11,9 @@ from equijax.errors import InputError
 from equijax.runs import checkpoints
 from equijax.runs.env_record import differences
 from equijax.runs.formats import matches, read_newest
-from equijax.runs.network_record import completed_settings
+from equijax.runs.network_record import completed_settings, space_from_record
 from equijax.runs.run_folder import RunFolder
+from equijax.spaces import Box
 
 _INHERITED = (("variables",), ("optimizer_state", "1"), ("return_scale", "mean_square"), ("return_scale", "rollouts"))
 """Of the optimiser's chain that is Adam. The schedule's count stays new, so that the learning rate starts afresh."""
@@ -65,6 +66,7 @@ def _meaning_of_weights(record: dict[str, Any]) -> dict[str, Any]:
     """Without what decides only the first weights, and without a Box's bounds, which a parameter may move."""
     settings = completed_settings(record)
     only_at_first = {"init", "policy_gain", *(["initial_std"] if settings["std"] == "parameter" else [])}
-    actions = {name: value for name, value in record["action_space"].items() if name not in ("low", "high")}
+    space = space_from_record(record["action_space"])
+    actions = f"real numbers of shape {space.shape}" if isinstance(space, Box) else repr(space)
     spaces = {"obs_shape": record["obs_shape"], "obs_classes": record["obs_classes"], "actions": actions}
     return {name: value for name, value in settings.items() if name not in only_at_first} | spaces

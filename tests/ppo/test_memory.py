@@ -108,7 +108,7 @@ def test_a_memory_that_changes_its_shape_is_named():
         def __call__(self, obs, memory):
             return *super().__call__(obs, memory)[:2], {"steps": obs}
 
-    with pytest.raises(ej.InputError, match=r"float32\[4\].*float32\[4, 2\]"):
+    with pytest.raises(ej.InputError, match=r"float32\[8\].*float32\[8, 2\]"):
         jax.eval_shape(ej.make_ppo(Recall(), None, Growing()).init, KEY)
 
 

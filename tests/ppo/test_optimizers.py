@@ -25,7 +25,8 @@ def assert_close(first, second):
 
 def test_a_function_of_the_rate_keeps_the_schedule_the_critics_rate_and_the_overrides():
     ours, theirs = (
-        trained(own, {"lr": 0.02}, critic_lr_scale=3) for own in (None, functools.partial(optax.adam, eps=1e-5))
+        trained(own, {"lr": 0.02}, critic_lr_scale=3, adam_eps=1e-2)
+        for own in (None, functools.partial(optax.adam, eps=1e-2))
     )
     assert_close(ours[1], theirs[1])
 
