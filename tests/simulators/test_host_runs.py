@@ -116,7 +116,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(number, tmp_path):
     assert process.returncode == (143 if number == signal.SIGTERM else -9), output
     assert not living_workers(tmp_path)
     result = ej.resume(run)
-    assert [int(row["step"]) for row in rows_of(run)] == list(range(320, 6401, 320))
+    assert [int(row["step"]) for row in rows_of(run)] == list(range(0, 6401, 320))
     assert result.states.variables["statistics"]["normalizer"]["samples"].tolist() == [6400]
 
 
