@@ -72,7 +72,7 @@ def test_every_step_of_a_batch_is_a_transition_of_the_cart(simulator):
     batch, rows, random = env.open(np.arange(5)), np.array([0, 1, 3, 4]), np.random.default_rng(0)
     obs, time, endings = batch.reset(rows), np.zeros(4), np.zeros(2)
     for _ in range(200):
-        following, reward, terminated, truncated, final_obs = batch.step(rows, random.integers(2, size=4))
+        following, reward, terminated, truncated, final_obs, _ = batch.step(rows, random.integers(2, size=4))
         time += 1
         np.testing.assert_allclose(final_obs[:, ::2], obs[:, ::2] + 0.02 * obs[:, 1::2], atol=1e-6)
         assert (reward == 1).all() and (truncated == (time == 20)).all()
