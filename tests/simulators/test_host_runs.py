@@ -67,7 +67,7 @@ def test_memory_masks_indices_and_augmentation_work_on_the_host():
 
 def test_a_sweep_gives_each_setting_its_own_rates(tmp_path):
     flags = ("--env", "gymnasium/CartPole-v1", "--network", "mlp", "--hidden", 16, "--seeds", 1, "--steps", 8192)
-    done = equijax("sweep", *flags, "--lr", 0, 0.01, "--final-eval-episodes", 8, "--out", tmp_path)
+    done = equijax("sweep", *flags, "--lr", 0, 0.01, "--eval-every", 0, "--final-eval-episodes", 8, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     assert (
         "2 settings × 1 seeds, in 1 compilation" in done.stdout
