@@ -174,7 +174,9 @@ def test_an_edit_that_a_copy_would_lose_is_refused():
 
 def test_too_many_environments_are_refused(tmp_path):
     with pytest.raises(ej.InputError, match="at most 16,384"):
-        ej.train(tmp_path / "run", env="gymnasium/CartPole-v1", network="mlp", seeds=1024)
+        ej.train(
+            tmp_path / "run", env="gymnasium/CartPole-v1", network="mlp", num_envs=16, eval_episodes=16, seeds=1024
+        )
     assert not list(tmp_path.iterdir())
 
 
