@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from equijax.errors import InputError, require_integer
 MAX_ORDER = 50_000
 MAX_MATRIX_ORDER = 2_000
 """Lower than `MAX_ORDER`, because the powers of any rotation return near the identity in the end."""
-
-Element = TypeVar("Element", bound=Hashable)
 
 
 class Group:
@@ -288,7 +286,7 @@ def acting_together(groups: Iterable[Group]) -> Group:
     )
 
 
-def _close(
+def _close[Element: Hashable](
     identity: Element,
     successors_of: Callable[[Element], Iterable[Element]],
     name: str | None = None,

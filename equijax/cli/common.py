@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from equijax.cli.parsing import CommonFlags
 from equijax.errors import InputError
@@ -17,8 +17,6 @@ from equijax.runs.sweep_folder import SweepFolder
 from equijax.support.files import expand_home
 
 DONE, FAILED, BAD_INPUT, CANNOT_TELL, INTERRUPTED = 0, 1, 2, 3, 130
-
-Folder = TypeVar("Folder", RunFolder, SweepFolder)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +44,7 @@ class JobFlags(CommonFlags):
     def several_hosts(self) -> bool:
         return self.distributed or any(x is not None for x in (self.coordinator, self.num_processes, self.process_id))
 
-    def folder_to_resume(self, kind: type[Folder]) -> Folder | None:
+    def folder_to_resume[Folder: (RunFolder, SweepFolder)](self, kind: type[Folder]) -> Folder | None:
         """The folder of a job that has been started, or None for a new job."""
         if self.resume is None:
             return None

@@ -10,11 +10,10 @@ import dataclasses
 import difflib
 import inspect
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 from equijax.cli.flag import Flag
 from equijax.errors import InputError
@@ -38,17 +37,13 @@ class CommonFlags:
     """On an error, print Python's traceback before the message."""
 
 
-Flags = TypeVar("Flags", bound=CommonFlags)
-
-
-def parse(command: str, kind: type[Flags], arguments: Sequence[str]) -> Flags:
+def parse[Flags: CommonFlags](command: str, kind: type[Flags], arguments: Sequence[str]) -> Flags:
     """Parse the words after the command's name. `--help` prints and exits."""
     own = {flag.name: flag for flag in _flags_of(kind)}
     settings = _flags_of(TrainConfig) if own.pop("settings", None) else []
     positional = " ".join(name.upper() for name, flag in own.items() if flag.is_positional)
     usage = f"%(prog)s {positional} [FLAGS]".replace("  ", " ")
     parser = argparse.ArgumentParser(f"equijax {command}", usage, kind.__doc__, allow_abbrev=False)
-    parser._negative_number_matcher = re.compile(r"-\.?\d")  # before Python 3.14, -1e3 would count as a flag
     for flag in own.values():
         flag.add_to(parser)
     group = parser.add_argument_group("settings")

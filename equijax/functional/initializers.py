@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, get_args
+from typing import Any, cast, get_args
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ Initializer = Callable[..., jax.Array]
 """As in Flax: `(key, shape, dtype) -> array`."""
 
 KernelInit = InitName | Initializer
-
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
 def unit_variance(key: jax.Array, shape: tuple[int, ...], dtype: Any) -> jax.Array:
@@ -57,7 +55,7 @@ def initial_coefficients(key: jax.Array, basis: Basis, initializer: Initializer,
     return jnp.concatenate(pieces)
 
 
-def accept_init(constructor: Constructor) -> Constructor:
+def accept_init[Constructor: Callable[..., None]](constructor: Constructor) -> Constructor:
     """Make a constructor take `init=` as another name for `kernel_init=`, and refuse the two together."""
 
     @functools.wraps(constructor)

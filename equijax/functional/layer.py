@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,6 @@ from equijax.errors import InputError
 
 Params = Mapping[str, jax.Array]
 
-ModuleClass = TypeVar("ModuleClass", bound=type)
 
 _SHARED_ARGS = {
     "dtype": "The type of the computation and the output. By default, what the input and parameters promote to.",
@@ -149,7 +148,7 @@ class Numerics:
         return self.dtype or jnp.result_type(*jax.tree.leaves(x), *params.values(), 1.0)
 
 
-def complete_docstring(cls: ModuleClass) -> ModuleClass:
+def complete_docstring[ModuleClass: type](cls: ModuleClass) -> ModuleClass:
     """Add the descriptions of a layer's shared arguments to its docstring, before the example."""
     description, example = _split_docstring(cls)
     for name in inspect.signature(cls).parameters:
@@ -159,7 +158,7 @@ def complete_docstring(cls: ModuleClass) -> ModuleClass:
     return cls
 
 
-def documented_like(layer: type[Layer]) -> Callable[[ModuleClass], ModuleClass]:
+def documented_like[ModuleClass: type](layer: type[Layer]) -> Callable[[ModuleClass], ModuleClass]:
     """Give a Flax module and its methods the docstrings of its functional layer. The class keeps its own example."""
 
     def document(module: ModuleClass) -> ModuleClass:

@@ -1,7 +1,7 @@
 """From gradients to changes of the parameters, which are held as one flat vector."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jax.flatten_util import ravel_pytree
 from equijax.errors import InputError
 from equijax.ppo.config import Hyperparameters, PPOConfig
 
-Optimizer: TypeAlias = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
+type Optimizer = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 """A user's optimiser, or a function from the learning rate to one."""
 
 MAX_PARAMETERS = 2**31 - 1

@@ -7,14 +7,12 @@ import contextlib
 import os
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from equijax.errors import InputError, RunError
-
-Value = TypeVar("Value")
 
 
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
@@ -86,7 +84,7 @@ def together() -> Iterator[None]:
         raise RunError("Another process of this run failed. Its output says why.")
 
 
-def on_first(function: Callable[..., Value], *arguments: Any) -> Value | None:
+def on_first[Value](function: Callable[..., Value], *arguments: Any) -> Value | None:
     """Call a function in the first process, while the others wait and get None. Do not call it inside `together`."""
     with together():
         return function(*arguments) if is_first() else None
