@@ -24,7 +24,7 @@ from equijax.analysis.statistics import steps_to
 from equijax.support.toml_files import read_toml
 
 TASKS = {
-    "Ant": ("gymnasium/Ant-v5", range(10, 15)),
+    "Ant": ("gymnasium/Ant-v5", range(20, 25)),
     "Walker2d": ("gymnasium/Walker2d-v5", range(10, 15)),
     "Swimmer": ("gymnasium/Swimmer-v5", range(2)),
     "Humanoid": ("gymnasium/Humanoid-v5", range(2)),
