@@ -13,16 +13,17 @@ HERE = Path(__file__).parent
 
 
 @cache
-def rejax_python() -> str:
-    return peer_python("rejax", ["rejax==0.1.3", "gymnax==0.0.9"])
+def rejax_python(plugin: str = "") -> str:
+    return peer_python("rejax", ["rejax==0.1.3", "gymnax==0.0.9"], plugin=plugin)
 
 
-def peer_python(name: str, requirements: list[str], jax: str | None = metadata.version("jax")) -> str:
+def peer_python(name: str, requirements: list[str], jax: str | None = metadata.version("jax"), plugin: str = "") -> str:
     """An interpreter with a peer, whose dependencies may clash with ours. It has our Python, and by default our JAX."""
-    environment = HERE / ".peers" / (f"{name}-jax{jax}" if jax else name)
+    environment = HERE / ".peers" / (f"{name}-jax{jax}{plugin}" if jax else name)
     python = environment / ("Scripts" if os.name == "nt" else "bin") / "python"
-    plugins = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
-    extra = "[cuda13]" if "jax-cuda13-plugin" in plugins else "[tpu]" if "libtpu" in plugins else ""
+    installed = {distribution.name.replace("_", "-") for distribution in metadata.distributions()}
+    plugin = plugin or ("cuda13" if "jax-cuda13-plugin" in installed else "tpu" if "libtpu" in installed else "")
+    extra = f"[{plugin}]" if plugin else ""
     subprocess.run(["uv", "venv", "-q", "--allow-existing", "--python", sys.executable, environment], check=True)
     packages = [*requirements, f"jax{extra}=={jax}"] if jax else requirements
     subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "--python", python, *packages], check=True)

@@ -12,7 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker features".split()  # noqa: SIM905
-TIMINGS += ["discovery"]
+TIMINGS += ["discovery", "counts"]
 BY_NAME = ["simulators", "robot_discovery", "learning", "every_env", "verdicts", "recurrent"]
 
 if __name__ == "__main__":

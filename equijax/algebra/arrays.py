@@ -44,7 +44,7 @@ class SignedPermutations(NamedTuple):
         return matrices
 
 
-Generators = np.ndarray | SignedPermutations
+type Generators = np.ndarray | SignedPermutations
 """One map per generator: (generators, dim, dim) matrices, or signed permutations, whose size is linear in dim."""
 
 

@@ -63,6 +63,9 @@ class GymnaxEnvironment(Environment):
             resets = self._fresh(resets)
         return jax.vmap(self._step)(step_keys, state, actions, resets)
 
+    def for_one_episode(self) -> Environment:
+        return _Repeating(self) if self._steps_plainly else self
+
     def observe(self, state: Any) -> Any:
         while hasattr(state, "env_state"):  # a wrapper forwards `observe` to the innermost environment
             state = state.env_state
@@ -174,6 +177,22 @@ class GymnaxEnvironment(Environment):
         if returned[2].size != 1:
             raise InputError(f"It must give one reward for a step, but gave shape {returned[2].shape}. Sum them.")
         return returned[1]
+
+
+class _Repeating(Environment):
+    """Starts every episode from the state that the first one had, so that no further reset is compiled or drawn."""
+
+    def __init__(self, inner: GymnaxEnvironment) -> None:
+        self.inner, self.action_space = inner, inner.action_space
+
+    def reset(self, key: jax.Array, num_envs: int) -> tuple[Any, Any]:
+        obs, state = first = self.inner.reset(key, num_envs)
+        return obs, (state, first)
+
+    def step(self, state: Any, actions: jax.Array, keys: Any) -> tuple[Any, Any, Outcome]:
+        current, first = state
+        obs, current, outcome = jax.vmap(self.inner._step)(keys, current, actions, first)
+        return obs, (current, first), outcome
 
 
 def _is_index(obs: Any, space: Any) -> bool:

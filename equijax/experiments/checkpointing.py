@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from rich.console import Console
@@ -36,11 +36,14 @@ class Log(Protocol):
     def append(self, step: int, metrics: dict[str, np.ndarray], seconds: float) -> None: ...
 
 
-class RunRecords(NamedTuple):
-    """Where a run's evaluations go."""
+class RunOptions(NamedTuple):
+    """What a single run has, and a sweep's batch lacks."""
 
-    logs: Sequence[Log]
-    callback: Callback | None
+    logs: Sequence[Log] = ()
+    callback: Callback | None = None
+    inherit: Callable[[Any], Any] | None = None
+    """Turns fresh states into those of a warm start."""
+    keep_best: bool = False
 
 
 def train_with_checkpoints(
@@ -49,17 +52,17 @@ def train_with_checkpoints(
     rates: Mapping[str, np.ndarray],
     folder: Path,
     console: Console,
-    records: RunRecords | None = None,
+    options: RunOptions = RunOptions(),  # noqa: B008  (it is immutable)
 ) -> Result:
-    """Train to the end, with checkpoints in `folder`. The last one stays there. A sweep's batch has no `records`."""
+    """Train to the end, with checkpoints in `folder`. The last one stays there."""
     config = experiment.config
     with hosts.together():
         start = checkpoints.restore_newest(folder, experiment.ppo, seeds)
     hosts.require_agreement(start and start.updates, f"checkpoint in {folder}")
     if start and config.updates * config.batch_size in start.steps:
+        for log in options.logs:  # it may have been trained without one of them
+            hosts.on_first(log.rewrite, start)
         return start
-    with hosts.together():
-        inherit = experiment.inheritance(seeds) if start is None else None
 
     sharding = experiment.sharding(len(seeds))
     where = str(sharding)
@@ -77,11 +80,8 @@ def train_with_checkpoints(
         with hosts.together():
             programs = compile_programs(experiment.ppo, sharding, rates)
         progress.reset(bar, total=1, description="training")
-        recorder = ProgressRecorder(
-            folder, records.logs if records else (), progress, bar, latest_signal, config.checkpoint_seconds
-        )
-        run = Run(programs, seeds, rates, start, inherit, keep_best=records is not None)
-        return run.finish(recorder, records.callback if records else None)
+        recorder = ProgressRecorder(folder, options.logs, progress, bar, latest_signal, config.checkpoint_seconds)
+        return Run(programs, seeds, rates, start, options.inherit, options.keep_best).finish(recorder, options.callback)
 
 
 def _thinning_notice(experiment: Experiment) -> str | None:

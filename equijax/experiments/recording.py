@@ -30,12 +30,12 @@ def record_gif(env: AnyEnvironment, agent: Agent, variables: Any, greedy: bool) 
     """The file's content, or None if there is nothing to show. A simulator's frames play in real time."""
     if isinstance(env, HostEnvironment):
         return _on_host(env, agent, variables, greedy)
-    collector = Collector(env, agent, greedy)
     if not isinstance(env, PlaygroundEnvironment):
-        play = partial(record, collector, variables, jax.random.key(1))
+        play = partial(record, Collector(env, agent, greedy), variables, jax.random.key(1))
         return _by_own_drawing(env, play) or gif_of(env, play)
     require_opengl()
-    episode, stride = record(collector, variables, jax.random.key(1)), _stride(env.step_seconds)
+    episode = record(Collector(env.for_one_episode(), agent, greedy), variables, jax.random.key(1))
+    stride = _stride(env.step_seconds)
     states = [episode.state(step) for step in range(0, len(episode.returns) - 1, stride)[:_MOST_FRAMES]]
     with _drawing():
         return gif_of_frames(env.frames(states), stride * env.step_seconds)
@@ -43,7 +43,6 @@ def record_gif(env: AnyEnvironment, agent: Agent, variables: Any, greedy: bool) 
 
 def record(collector: Collector, variables: Any, key: jax.Array) -> Episode:
     """Play one episode, or the start of a very long one. The collector carries the policy's memory through it."""
-    collector = Collector(collector.env.for_one_episode(), collector.agent, collector.greedy)
     position, unroll = jax.jit(collector.reset, static_argnums=1)(key, 1), jax.jit(collector.unroll, static_argnums=3)
     obs, states, rewards = [first_row(position.obs)], [], [0.0]
     for number in range(_MOST_RECORDED_STEPS):

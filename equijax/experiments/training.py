@@ -15,7 +15,7 @@ from equijax.algebra.symmetry import Symmetry
 from equijax.analysis.plots import curve_picture
 from equijax.analysis.statistics import percentile_text
 from equijax.experiments.checking import require_symmetry, verdict_without_check
-from equijax.experiments.checkpointing import Log, RunRecords, train_with_checkpoints
+from equijax.experiments.checkpointing import Log, RunOptions, train_with_checkpoints
 from equijax.experiments.config import AUTO, TrainConfig, resolve
 from equijax.experiments.identity import claimed, identity, saved_config, with_inherited
 from equijax.experiments.objects import as_settings
@@ -26,6 +26,7 @@ from equijax.runner.loop import Callback, require_callback
 from equijax.runner.result import Result
 from equijax.runs.env_record import has_default_params, require_same_env
 from equijax.runs.formats import TaskRecord
+from equijax.runs.layout import numbered
 from equijax.runs.network_record import require_same_network
 from equijax.runs.run_folder import RunFolder
 from equijax.runs.tables import RunTables
@@ -144,18 +145,16 @@ def train_in(
         folder.require_resumable()
         experiment = set_up(config)
         experiment.sharding(len(seeds))  # refuses devices that do not fit, before the check
-        if not folder.is_checked:
-            experiment.inheritance(seeds)  # likewise a parent
+        inherit = None if numbered(folder.checkpoints) else experiment.inheritance(seeds)  # likewise a parent
     verdict = hosts.on_first(_check_or_compare, folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
-    logs: list[Log] = [RunTables(folder, seeds)]
+    logs: list[Log] = [] if folder.is_finished else [RunTables(folder, seeds)]
     if config.tensorboard:
         from equijax.runs.events import EventFiles  # late, because most runs write none
 
         logs.append(EventFiles(folder, seeds))
-    result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, RunRecords(logs, callback))
-    if config.tensorboard and folder.is_finished:  # it may have been trained without them
-        hosts.on_first(logs[-1].rewrite, result)
+    options = RunOptions(logs, callback, inherit, keep_best=True)
+    result = train_with_checkpoints(experiment, seeds, {}, folder.checkpoints, console, options)
     hosts.on_first(_write_finished, folder, experiment, result)
     _summarize(result, verdict, console)
     console.print(f"Run folder: {folder.path}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from equijax.experiments.config import Augment
-from equijax.policies.config import ActivationName, Mean, PaddingName, Pooling, Std, Trunk
+from equijax.policies.config import ActivationName, DType, Mean, PaddingName, Pooling, Std, Trunk
 from equijax.ppo.config import Algorithm, Schedule
 from equijax.support.names import InitName
 
@@ -29,6 +29,7 @@ class Settings(TypedDict, total=False):
     activation: ActivationName
     init: InitName
     trunk: Trunk
+    dtype: DType
     normalize_obs: bool
     ignore_obs: Sequence[str]
     policy_gain: float

@@ -17,6 +17,7 @@ from equijax.functional._compute.kernels import expand, expand_bands, expand_by_
 from equijax.functional._compute.products import add_bias, in_bands, matmul
 from equijax.functional.initializers import Initializer, KernelInit, initial_coefficients, named_initializer
 from equijax.functional.layer import Layer, Numerics, Parameter, Params, complete_docstring
+from equijax.support.compiling import for_accelerator
 
 DenseMethod = Literal["auto", "full", "fourier"]
 
@@ -105,7 +106,7 @@ class Dense(Layer, Numerics):
         if self.method == "fourier" or (self.method == "auto" and fourier_pays(self.bases()[0], rows)):
             return "fourier"
         # Either the kernel's columns or the output's must be put in order. Sort the smaller.
-        return "by position" if rows <= self.rep_in.dim else "full"
+        return "by position" if rows <= self.rep_in.dim and not for_accelerator() else "full"
 
     def weights(self, params: Params, x: Features) -> Weights:
         return self.expanded(params, self.computed_in(x, params), self.method_for(x))

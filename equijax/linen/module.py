@@ -1,6 +1,7 @@
 """What equijax's Linen modules have in common."""
 
 import inspect
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -67,16 +68,21 @@ class LayerModule(nn.Module):
     @nn.nowrap
     def apply_expanded(self, layer: ExpandsWeights, x: Any) -> Any:
         """Apply the layer, with the weights in the `EXPANDED` collection if the caller has passed that back in."""
-        method = layer.method_for(x)
-        if self.has_variable(EXPANDED, method):
-            return layer.apply_weights(self.get_variable(EXPANDED, method), x)
-        weights = layer.weights(self.own_params(), x)
-        # They are stored only when asked for by name: under `mutable=True` the caller would keep weights that go stale.
-        if self.is_mutable_collection(EXPANDED) and not self.is_mutable_collection("any other"):
-            self.put_variable(EXPANDED, method, weights)
+        weights = reused_weights(self, layer.method_for(x), lambda: layer.weights(self.own_params(), x))
         return layer.apply_weights(weights, x)
 
     @nn.nowrap
     def plain_params(self, params: Params) -> dict[str, Any]:
         """Convert the parameters to those of the ordinary Linen layer that computes the same function."""
         return self.layer.plain_params(params)
+
+
+def reused_weights(module: nn.Module, name: str, expand: Callable[[], Any]) -> Any:
+    """The weights under that name in the module's `EXPANDED` collection, or else those that `expand` computes."""
+    if module.has_variable(EXPANDED, name):
+        return module.get_variable(EXPANDED, name)
+    weights = expand()
+    # They are stored only when asked for by name: under `mutable=True` the caller would keep weights that go stale.
+    if module.is_mutable_collection(EXPANDED) and not module.is_mutable_collection("any other"):
+        module.put_variable(EXPANDED, name, weights)
+    return weights

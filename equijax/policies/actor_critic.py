@@ -22,6 +22,7 @@ from equijax.policies.config import (
     ARCHITECTURES,
     ActivationName,
     Architecture,
+    DType,
     Kind,
     Mean,
     NetworkConfig,
@@ -71,6 +72,7 @@ class ActorCritic(Module):
         actor_obs: The keys of a dict that the actor sees. By default all but `privileged_state`.
         critic_obs: The keys that the critic sees. By default all.
         ignore_obs: Features of a vector that both get as zeros, as in `["5", "27:105"]`.
+        dtype: `float32`, or `bfloat16` for the hidden layers. Parameters, memory and outputs stay in float32.
 
     Example:
         >>> import equijax as ej
@@ -105,6 +107,7 @@ class ActorCritic(Module):
     actor_obs: Sequence[str] = NetworkConfig.actor_obs
     critic_obs: Sequence[str] = NetworkConfig.critic_obs
     ignore_obs: Sequence[str] = NetworkConfig.ignore_obs
+    dtype: DType = NetworkConfig.dtype
 
     def __post_init__(self) -> None:
         # Hashable by content, so that an equal network reuses what was compiled.

@@ -15,6 +15,7 @@ Mean = Literal["linear", "tanh"]
 Std = Literal["parameter", "state", "softplus"]
 Pooling = Literal["flatten", "max", "mean"]
 PaddingName = Literal["same", "valid", "circular"]
+DType = Literal["float32", "bfloat16"]
 Copies = Literal["all", "random"]
 
 MAX_WIDTH = 16_384
@@ -65,6 +66,8 @@ class NetworkConfig:
     """The variance of the first weights."""
     trunk: Trunk = "separate"
     """Whether the policy and the value share their hidden layers."""
+    dtype: DType = "float32"
+    """The type in which the hidden layers compute. bfloat16 is for accelerators. All that is stored stays float32."""
     normalize_obs: bool = True
     """Standardise observations by running statistics."""
     ignore_obs: tuple[str, ...] = ()
@@ -100,7 +103,7 @@ class NetworkConfig:
         if not self.has_factory:
             require_choice("network", self.network, get_args(Kind))
         options = {"activation": ActivationName, "init": InitName, "trunk": Trunk, "mean": Mean, "std": Std}
-        for name, choices in (options | {"padding": PaddingName, "pool": Pooling}).items():
+        for name, choices in (options | {"padding": PaddingName, "pool": Pooling, "dtype": DType}).items():
             require_choice(name, getattr(self, name), get_args(choices))
         _require_list("hidden", "width", self.hidden, "[32, 32]", MAX_WIDTH)
         _require_list("kernels", "size", () if self.kernels is None else self.kernels, "[3, 3]", MAX_KERNEL)

@@ -55,7 +55,7 @@ class Tower(nn.Module):
         first_in_layout = self._first_in_fourier_layout(layers, count_rows(x.shape[:-1]), positional)
         for number, (rep_in, rep) in enumerate(layers):
             x = to_planes(rep_in, x) if number == first_in_layout else x
-            x = dense(f"hidden_{number}", rep_in, rep, x, self.space, config.init)
+            x = dense(f"hidden_{number}", rep_in, rep, x, self.space, config.init, dtype=config.dtype)
             x = jax.tree.map(getattr(jax.nn, config.activation), x)
         return x, rep, memory
 
@@ -65,7 +65,7 @@ class Tower(nn.Module):
         if isinstance(rep, Rep):
             return rep, x
         for number, layer in enumerate(convolutions(rep, config, self.space)):
-            x = layer.clone(parent=self, name=f"{named('conv', key)}_{number}")(x)
+            x = layer.clone(parent=self, name=f"{named('conv', key)}_{number}", dtype=config.dtype)(x)
             x, rep = getattr(jax.nn, config.activation)(x), layer.image_out(rep.shape)
         if config.pool == "flatten" or not config.convolutions:
             return rep.flat, jax.lax.collapse(x, -3)

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from equijax.support.compiling import for_accelerator
+
 
 def generalized_advantages(
     rewards: jax.Array,
@@ -61,8 +63,17 @@ def explained_variance(values: jax.Array, targets: jax.Array) -> jax.Array:
 
 
 def _discounted_sums(start: jax.Array, terms: jax.Array, decays: jax.Array, reverse: bool = False) -> jax.Array:
+    decays = decays.astype(terms.dtype)
+    if for_accelerator():  # a loop would launch kernels for every step
+
+        def chain(first: tuple[jax.Array, ...], second: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+            return second[0] + second[1] * first[0], second[1] * first[1]
+
+        sums, products = jax.lax.associative_scan(chain, (terms, decays), reverse=reverse)
+        return sums + products * start[None]
+
     def add(total: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         total = step[0] + step[1] * total
         return total, total
 
-    return jax.lax.scan(add, start, (terms, decays.astype(terms.dtype)), reverse=reverse)[1]
+    return jax.lax.scan(add, start, (terms, decays), reverse=reverse)[1]

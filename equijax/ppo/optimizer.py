@@ -1,7 +1,7 @@
-"""From gradients to changes of the parameters, which are held as one flat vector."""
+"""From gradients to changes of the parameters."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,55 @@ from jax.flatten_util import ravel_pytree
 
 from equijax.errors import InputError
 from equijax.ppo.config import Hyperparameters, PPOConfig
+from equijax.ppo.network import CRITIC
 
 type Optimizer = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 """A user's optimiser, or a function from the learning rate to one."""
 
 MAX_PARAMETERS = 2**31 - 1
 """XLA indexes the flat vector with 32 bits."""
+
+
+class Packing(NamedTuple):
+    """How the parameters are held from one gradient step to the next.
+
+    One flat vector makes the optimiser a few kernels, however many layers there are. Held `apart`, as a pytree, no
+    layer is copied out of that vector.
+    """
+
+    params: Any
+    unflatten: Callable[[jax.Array], Any]
+    apart: bool
+
+    @classmethod
+    def of(cls, params: Any, apart: bool) -> Self:
+        return cls(params, ravel_pytree(params)[1], apart)
+
+    def pack(self, tree: Any) -> Any:
+        # Fused into the concatenation, a wide kernel's transpose would take longer than the rest of the step.
+        return tree if self.apart else ravel_pytree(jax.lax.optimization_barrier(tree))[0]
+
+    def unpack(self, packed: Any) -> Any:
+        return packed if self.apart else self.unflatten(packed)
+
+    def critic_mask(self, labels: Any) -> Any:
+        """Whether each packed parameter is the critic's."""
+        if self.apart:
+            return jax.tree.map(lambda _, label: label == CRITIC, self.params, labels)
+        masks = jax.tree.map(lambda leaf, label: np.full(leaf.size, label == CRITIC), self.params, labels)
+        return np.concatenate(jax.tree.leaves(masks))
+
+    def resumed(self, state: optax.OptState) -> optax.OptState:
+        """The optimiser's state for packed parameters. Between updates, and so in checkpoints, Adam's is flat."""
+        return _with_moments(state, self.unflatten) if self.apart else state
+
+    def stored(self, state: optax.OptState) -> optax.OptState:
+        return _with_moments(state, lambda tree: ravel_pytree(tree)[0]) if self.apart else state
+
+
+def _with_moments(state: Any, convert: Callable[[Any], Any]) -> Any:
+    clip, adam, *others = state
+    return clip, adam._replace(mu=convert(adam.mu), nu=convert(adam.nu)), *others
 
 
 def is_complete(optimizer: Optimizer | None) -> bool:
@@ -32,12 +75,12 @@ def initial_optimizer_state(params: Any, config: PPOConfig, own: Optimizer | Non
         )
     # The state does not depend on the critic's mask, which would be allocated even when this is only traced.
     flat, unflatten = ravel_pytree(params)
-    state = flat_optimizer(False, config, config.rates(), own, unflatten).init(flat)
+    state = packed_optimizer(False, config, config.rates(), own, unflatten).init(flat)
     return jax.tree.map(lambda x: jnp.asarray(x).astype(jnp.asarray(x).dtype), state)  # without weak types
 
 
-def flat_optimizer(
-    in_critic: np.ndarray | bool,
+def packed_optimizer(
+    in_critic: Any,
     config: PPOConfig,
     rates: Hyperparameters,
     own: Optimizer | None,
@@ -53,8 +96,11 @@ def flat_optimizer(
     if is_complete(own):
         return optax.chain(clip, _on_flat_vectors(own, unflatten))
     descent = _on_flat_vectors(own(rates.lr), unflatten) if own else optax.scale_by_adam(eps=config.adam_eps)
-    scale = (1.0 if own else -rates.lr) * jnp.where(in_critic, rates.critic_lr_scale, 1.0)
-    return optax.chain(clip, descent, optax.scale_by_schedule(remaining), optax.scale(scale))
+    scales = jax.tree.map(
+        lambda mask: (1.0 if own else -rates.lr) * jnp.where(mask, rates.critic_lr_scale, 1.0), in_critic
+    )
+    scale = optax.stateless(lambda changes, _: jax.tree.map(jnp.multiply, scales, changes))
+    return optax.chain(clip, descent, optax.scale_by_schedule(remaining), scale)
 
 
 def _on_flat_vectors(optimizer: Any, unflatten: Callable[[jax.Array], Any]) -> optax.GradientTransformationExtraArgs:

@@ -1,5 +1,6 @@
 """Collecting a rollout: running an agent in a batch of environments."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,9 +11,14 @@ import jax.numpy as jnp
 from equijax.actions import ActionMap, categorical_in
 from equijax.envs.environment import Environment
 from equijax.ppo.network import Agent
+from equijax.support.compiling import for_accelerator
 from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import EXPANDED
 from equijax.support.pytrees import count_rows, first_row
+
+_UNROLLED_STEPS = 4
+"""On an accelerator, that many steps share the kernels that store their results."""
+_FEW_CHOICES = 8
 
 
 class EnvCarry(NamedTuple):
@@ -103,7 +109,8 @@ class Collector:
             return following, Rollout(carry.obs, sample, log_prob, *outcome[:4], carry.memory, memory, info)
 
         keys = self.env.draw(step_key, reset_key, (steps, count_rows(start.obs) * devices.size))
-        return jax.lax.scan(step, start, (noise, devices.own(keys, axis=1)))
+        unroll = math.gcd(steps, _UNROLLED_STEPS) if for_accelerator() and not self.env.is_slow else 1
+        return jax.lax.scan(step, start, (noise, devices.own(keys, axis=1)), unroll=unroll)
 
 
 def prepare(
@@ -140,10 +147,21 @@ def draw_noise(like: distrax.Distribution, key: jax.Array, steps: int, devices: 
 
 def sample_with(distribution: distrax.Distribution, noise: jax.Array) -> jax.Array:
     if (categorical := categorical_in(distribution)) is not None:
-        return jnp.argmax(categorical.logits + noise, axis=-1)
+        return _argmax(categorical.logits + noise)
     if is_gaussian(distribution):
         return distribution.distribution.loc + distribution.distribution.scale * noise
     return distribution.sample(seed=noise)
+
+
+def _argmax(scores: jax.Array) -> jax.Array:
+    """Over the last axis. Written out, it fuses with the environment's step, where a reduction would be a kernel."""
+    if scores.shape[-1] > _FEW_CHOICES or not for_accelerator():
+        return jnp.argmax(scores, axis=-1)
+    best, *others = jnp.unstack(scores, axis=-1)
+    choice = jnp.zeros(best.shape, int)
+    for number, score in enumerate(others, 1):
+        best, choice = jnp.maximum(best, score), jnp.where(score > best, number, choice)
+    return choice
 
 
 def is_gaussian(distribution: distrax.Distribution) -> bool:

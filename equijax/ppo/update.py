@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from equijax.errors import InputError
 from equijax.ppo.advantages import ReturnScale, explained_variance, generalized_advantages
 from equijax.ppo.config import Hyperparameters, PPOConfig
-from equijax.ppo.epochs import learn
+from equijax.ppo.epochs import Objective, learn
 from equijax.ppo.fit import require_fit
 from equijax.ppo.losses import Batch, LossMetrics, ppo_loss
 from equijax.ppo.network import Agent
@@ -19,8 +19,9 @@ from equijax.ppo.optimizer import Optimizer, initial_optimizer_state, is_complet
 from equijax.ppo.policy import Policy
 from equijax.ppo.rollout import EnvCarry, Rollout
 from equijax.ppo.tally import Tally
+from equijax.support.compiling import for_accelerator
 from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
-from equijax.support.names import STATISTICS
+from equijax.support.names import EXPANDED, STATISTICS
 from equijax.support.pytrees import first_row, merge_leading_axes, swap_leading_axes
 
 Metrics = dict[str, jax.Array]
@@ -180,23 +181,27 @@ class Learner:
             advantages, targets = self._as_rows(estimated(params)[1:])
             return batch._replace(advantage=advantages, target=targets)
 
-        def loss(params: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
-            return self._loss({**variables, "params": params}, minibatch, hyperparameters)
+        def loss(params: Any, weights: Any, minibatch: Batch) -> tuple[jax.Array, LossMetrics]:
+            return self._loss({**variables, **weights, "params": params}, minibatch, hyperparameters)
 
-        labels = self.agent.parameter_labels(state.params)
+        def expanded(params: Any) -> Any:
+            if self.agent.is_recurrent:  # its loss expands them before it scans over time
+                return {}
+            obs = jax.tree.map(lambda x: x[: config.batch_size // config.minibatches], batch.obs)
+            updated = self.agent.updated(EXPANDED, {**variables, "params": params}, obs, ())[1]
+            return {EXPANDED: updated[EXPANDED]} if EXPANDED in updated else {}
+
+        objective = Objective(loss, expanded, refreshed, self.augment, self.agent.parameter_labels(state.params))
         params, optimizer_state, metrics = learn(
-            loss,
+            objective,
             state.params,
-            labels,
             state.optimizer_state,
             batch,
             key,
             config,
             hyperparameters,
-            self.augment,
             self.devices,
             self.optimizer,
-            refreshed,
         )
         if STATISTICS in variables:  # they move only now, so that the first probability ratio is exactly 1
             _, variables = self.agent.updated(STATISTICS, variables, *merge_leading_axes((rollout.obs, rollout.memory)))
@@ -255,10 +260,13 @@ class Learner:
             total += hyperparameters.mirror_loss * self.mirror_loss(lambda obs: outputs(obs).distribution, batch.obs)
         return total + hyperparameters.free_penalty * self.agent.free_squares(variables["params"]), metrics
 
-    def _values(self, variables: Any, rollout: Rollout) -> tuple[jax.Array, jax.Array]:
+    def _values(self, variables: Any, rollout: Rollout) -> tuple[jax.Array, ...]:
         """(time, envs) values of each step's observation and of what it led to."""
         seen, following = (rollout.obs, rollout.memory), (rollout.next_obs, rollout.next_memory)
         steps, envs = rollout.reward.shape
+        if for_accelerator():  # the loop below would make the device wait for the host
+            both = jax.tree.map(lambda *own: jnp.concatenate(own), seen, following)
+            return jnp.unstack(self.agent(variables, *merge_leading_axes(both)).value.reshape(2, steps, envs))
         everything = jax.tree.map(lambda own, last: jnp.concatenate([own, last[-1:]]), seen, following)
         values = self.agent(variables, *merge_leading_axes(everything)).value.reshape(steps + 1, envs)
 

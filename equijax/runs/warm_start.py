@@ -63,10 +63,10 @@ def _require_same_network(parent: Path, theirs: dict[str, Any], ours: dict[str, 
 
 
 def _meaning_of_weights(record: dict[str, Any]) -> dict[str, Any]:
-    """Without what decides only the first weights, and without a Box's bounds, which a parameter may move."""
+    """Without what decides only first weights or rounding, and without a Box's bounds, which a parameter may move."""
     settings = completed_settings(record)
-    only_at_first = {"init", "policy_gain", *(["initial_std"] if settings["std"] == "parameter" else [])}
+    may_differ = {"dtype", "init", "policy_gain", *(["initial_std"] if settings["std"] == "parameter" else [])}
     space = space_from_record(record["action_space"])
     actions = f"real numbers of shape {space.shape}" if isinstance(space, Box) else repr(space)
     spaces = {"obs_shape": record["obs_shape"], "obs_classes": record["obs_classes"], "actions": actions}
-    return {name: value for name, value in settings.items() if name not in only_at_first} | spaces
+    return {name: value for name, value in settings.items() if name not in may_differ} | spaces

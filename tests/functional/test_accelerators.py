@@ -80,9 +80,12 @@ def test_training_lowers_with_an_accelerators_choices(monkeypatch):
     assert "stablehlo.convolution" in exported.mlir_module() and "callback" not in exported.mlir_module()
 
 
-def test_an_accelerator_chooses_the_full_matrix_where_a_cpu_does_not(monkeypatch):
+def test_the_device_that_is_compiled_for_chooses_the_method(monkeypatch):
     rep = 128 * ej.regular(D4)
     layer, x = Dense(rep, rep), jax.ShapeDtypeStruct((4096, rep.dim), np.float32)
-    assert layer.method_for(x) == "fourier"
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert layer.method_for(x) == "full"
+    with jax.default_device("cpu"):
+        assert layer.method_for(x) == "fourier"
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices("cpu"), "seeds")):
+        assert layer.method_for(x) == "fourier"

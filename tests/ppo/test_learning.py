@@ -3,11 +3,19 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from equijax.ppo.epochs import _shuffled_rows, learn
+from equijax.ppo.epochs import Objective, _shuffled_rows, learn
 from equijax.ppo.losses import LossMetrics
 from equijax.ppo.network import Agent
 from equijax.ppo.optimizer import initial_optimizer_state
 from examples import quick_config
+
+
+def update(loss, params, state, config):
+    def with_metrics(params, *_):
+        return loss(params), LossMetrics(*jnp.zeros((5, 1)))
+
+    objective = Objective(with_metrics, lambda _: {}, None, None, Agent(None, None).parameter_labels(params))
+    return learn(objective, params, state, None, None, config, config.rates())[:2]
 
 
 @pytest.mark.parametrize("num_envs", [3, 600])
@@ -23,23 +31,13 @@ def test_schedule_and_critic_scale(schedule, rates):
     config = quick_config(steps=4, num_envs=1, rollout_steps=1, epochs=2, lr=0.1, critic_lr_scale=3, schedule=schedule)
     params = {"actor": jnp.zeros(1), "critic": {"bias": jnp.zeros(1)}}
     state = initial_optimizer_state(params, config)
-
-    def loss(params, _):
-        return -(params["actor"] + params["critic"]["bias"])[0], LossMetrics(*jnp.zeros((5, 1)))
-
-    labels = Agent(None, None).parameter_labels(params)
-    update = jax.jit(lambda params, state: learn(loss, params, labels, state, None, None, config, config.rates()))
+    step = jax.jit(lambda *own: update(lambda params: -(params["actor"] + params["critic"]["bias"])[0], *own, config))
     for travelled in 2 * 0.1 * np.cumsum(rates):
-        params, state, _ = update(params, state)
+        params, state = step(params, state)
         np.testing.assert_allclose(jax.tree.leaves(params), [[travelled], [3 * travelled]], rtol=1e-3)
 
 
 def test_a_gradient_as_large_as_adams_epsilon_takes_half_a_step():
     config, params = quick_config(num_envs=1, rollout_steps=1, epochs=1, lr=0.1, adam_eps=1e-3), jnp.zeros(1)
-
-    def loss(params, _):
-        return -1e-3 * params[0], LossMetrics(*jnp.zeros((5, 1)))
-
-    labels = Agent(None, None).parameter_labels(params)
-    moved, *_ = learn(loss, params, labels, initial_optimizer_state(params, config), None, None, config, config.rates())
+    moved, _ = update(lambda params: -1e-3 * params[0], params, initial_optimizer_state(params, config), config)
     np.testing.assert_allclose(moved, [0.05], rtol=1e-3)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from equijax.functional._compute import chex
 from equijax.functional._compute.costs import count_rows
 from equijax.functional._compute.windows import Axis, Window
+from equijax.support.compiling import for_accelerator
 
 Method = Literal["native", "patches", "banded"]
 
@@ -19,8 +20,8 @@ _BATCH_FOR_BANDED = 32
 
 
 def fastest_method(window: Window, shape: tuple[int, ...], channels_out: int) -> Method:
-    """For images (..., rows, columns, channels) on the default device. benchmarks/convolution.py measures them."""
-    if jax.default_backend() != "cpu":
+    """For images (..., rows, columns, channels). benchmarks/convolution.py measures them."""
+    if for_accelerator():
         return "native"
     (rows, columns, channels), (height, width) = shape[-3:], window.size
     patch, pixels_out = height * width * channels, math.prod(window.output_shape((rows, columns)))

@@ -6,13 +6,13 @@ The constants were fitted, forward and backward, on a CPU. benchmarks/dense.py s
 import math
 from typing import Any
 
-import jax
 import numpy as np
 
 from equijax.algebra.basis import Basis
 from equijax.algebra.representations import Rep
 from equijax.functional._compute.fourier import bands
 from equijax.functional._compute.fourier_layout import MAX_UNROLLED
+from equijax.support.compiling import for_accelerator
 
 MAX_BLOCK = 256
 """The transform of a larger block would take long to build, and its many bands long to compile."""
@@ -52,7 +52,7 @@ def fourier_pays(basis: Basis, rows: int, in_planes: bool = False) -> bool:
     if largest == 1 or fourier_obstacle(basis):
         return False
     full = basis.rep_in.dim * basis.rep_out.dim
-    factor = 1.0 if jax.default_backend() == "cpu" else _ACCELERATOR_FACTOR
+    factor = _ACCELERATOR_FACTOR if for_accelerator() else 1.0
     factor *= _SHARE_LEFT_IN_PLANES if in_planes and largest <= MAX_UNROLLED else 1
     transforms = factor * rows * sum(_transforming(rep) for rep in reps)
     if transforms >= (rows + _EXPANDING_A_WEIGHT) * full:  # spares building the bands

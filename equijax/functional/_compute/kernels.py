@@ -12,10 +12,17 @@ from equijax.algebra.symmetrizer import Orbits, written_out
 from equijax.functional._compute import chex
 from equijax.functional._compute.fourier import vectors_in_bands
 from equijax.functional._compute.fourier_layout import MAX_UNROLLED, combine, from_positions, take
+from equijax.support.compiling import for_accelerator
+
+_SMALL_BLOCK = 8
+"""Up to this size, summing all of a block's basis vectors costs an accelerator less than looking the weights up."""
 
 
 def expand(basis: Basis, coefficients: jax.Array) -> jax.Array:
     """(rep_in.dim, rep_out.dim): the transpose of Σ coefficients[i] * weight_basis[i]. A bias becomes one row."""
+    largest = max(part.block.dim for rep in (basis.rep_in, basis.rep_out) for part in rep.parts)
+    if largest <= _SMALL_BLOCK and for_accelerator():
+        return _weighted_sum(basis, coefficients)
     return from_positions(basis.rep_out, expand_by_position(basis, coefficients))
 
 
@@ -43,6 +50,20 @@ def expand_bands(basis: Basis, coefficients: jax.Array) -> list[jax.Array]:
         ]
         columns.append([jnp.concatenate(band) for band in zip(*rows, strict=True)])
     return [jnp.concatenate(band, axis=1) for band in zip(*columns, strict=True)]
+
+
+def _weighted_sum(basis: Basis, coefficients: jax.Array) -> jax.Array:
+    """`expand` as one fused sum. The gradient of a look-up is a scatter, which launches five kernels on a GPU."""
+    chex.assert_shape(coefficients, (basis.rank,))
+
+    def kernel(link: Link) -> jax.Array:
+        vectors = jnp.asarray(written_out(link.vectors).swapaxes(1, 2), coefficients.dtype)
+        own = coefficients[link.start : link.stop].reshape(link.shape)
+        summed = (vectors[:, None, :, None, :] * own[:, :, None, :, None]).sum(axis=0)
+        return jax.lax.collapse(jax.lax.collapse(summed, 2), 0, 2)
+
+    whole = jnp.block([[kernel(link) for link in row] for row in zip(*basis.links, strict=True)])
+    return take(take(whole, basis.rep_in.feature_order, axis=0), basis.rep_out.feature_order)
 
 
 def _sum_vectors(link: Link, vectors: np.ndarray, coefficients: jax.Array, layout: str) -> jax.Array:

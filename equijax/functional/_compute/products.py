@@ -1,5 +1,6 @@
 """A dense layer's affine map: one matrix product, or one for each band of the group's Fourier basis."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,12 +11,28 @@ from equijax.algebra.basis import Basis
 from equijax.algebra.representations import Rep
 from equijax.functional._compute.fourier import Side, bands
 from equijax.functional._compute.fourier_layout import MAX_UNROLLED, FourierLayout, combine
+from equijax.support.compiling import for_accelerator
 
 
 def matmul(x: jax.Array, kernel: jax.Array, precision: Any = None) -> jax.Array:
     """`x @ kernel`. A few columns are multiplied one by one: that is faster, and their gradients fuse."""
     if kernel.shape[1] >= MAX_UNROLLED:
         return jnp.matmul(x, kernel, precision=precision)
+    if for_accelerator():
+        return _narrow_product(x, kernel, precision)
+    return _by_columns(x, kernel, precision)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
+def _narrow_product(x: jax.Array, kernel: jax.Array, precision: Any) -> jax.Array:
+    """Where no gradient is taken, as in a rollout, a GPU fuses this one sum with what follows it."""
+    return (x[..., None] * jnp.broadcast_to(kernel, (*x.shape, kernel.shape[1]))).sum(axis=-2)
+
+
+_narrow_product.defjvp(lambda precision, *pair: jax.jvp(partial(_by_columns, precision=precision), *pair))
+
+
+def _by_columns(x: jax.Array, kernel: jax.Array, precision: Any) -> jax.Array:
     columns = jnp.split(kernel, kernel.shape[1], axis=1)
     return jnp.concatenate([jnp.matmul(x, column, precision=precision) for column in columns], axis=-1)
 
