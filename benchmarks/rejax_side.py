@@ -31,7 +31,7 @@ def tuned(seeds: int) -> None:
         learning_rate=7.5e-4,
         max_grad_norm=0.5,
         total_timesteps=100_000,
-        eval_freq=12_500,  # as many evaluations as our preset; its own config has 100
+        eval_freq=100_000,  # once, at the end; its own config evaluates 100 times
         skip_initial_evaluation=True,
     )
     keys = jax.random.split(jax.random.PRNGKey(0), seeds)

@@ -35,6 +35,7 @@ def start_jax(job: JobFlags | None = None) -> None:
     # On a GPU, XLA raises if it cannot write its autotuning results there.
     jax.config.update("jax_compilation_cache_dir", cache if "://" in cache or _can_write(Path(cache)) else None)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # XLA would copy each operation's traceback in every pass
     if job and job.several_hosts:
         hosts.join(job.coordinator, job.num_processes, job.process_id)
     if _has_gpu_plugin() and not jax.config.values["jax_platforms"]:
