@@ -21,7 +21,9 @@ def main() -> None:
     work = {"env": "CartPole-v1", "seeds": seeds, "steps": 10_240, "num_envs": 4, "rollout_steps": 128}
     work |= {"epochs": 4, "minibatches": 4, "units": [64, 64], "chunk_seeds": seeds}
     sides = {"rejax": [rejax_python(), HERE / "rejax_side.py", "vmap"]}
-    sides |= {name: [sys.executable, HERE / "equijax_side.py", "runner", name] for name in ("mlp", "equivariant")}
+    ours = [sys.executable, HERE / "equijax_side.py", "runner"]
+    for dtype in ["float32"] if platform == "cpu" else ["float32", "bfloat16"]:
+        sides |= {f"{name}, {dtype}": [*ours, name, dtype] for name in ("mlp", "equivariant")}
     seconds = take_turns(sides, json.dumps(work))
     header(f"{seeds:,} seeds on {devices.strip()}", "steps/s", "× rejax")
     for side, taken in seconds.items():

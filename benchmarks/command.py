@@ -1,4 +1,4 @@
-"""The whole command, from process start to exit, beside rejax's tuned CartPole run."""
+"""The whole command, from process start to exit, beside rejax's tuned CartPole run, which evaluates once."""
 
 import statistics
 import tempfile
@@ -6,8 +6,9 @@ from pathlib import Path
 
 from common import HERE, header, measure, rejax_python, row, summary_of, train_command
 
-ROUNDS = {1: 3, 64: 1}
-"""By the number of seeds. The sides take turns, and each time is a median."""
+SEEDS = (1, 64)
+ROUNDS = 3
+"""The sides take turns, and each time is a median."""
 
 
 def one_round(seeds: int) -> list[float]:
@@ -22,7 +23,7 @@ def one_round(seeds: int) -> list[float]:
 
 def main() -> None:
     header("seeds", "rejax", "equijax, cold cache", "equijax, warm cache", "seeds at 475: rejax, equijax")
-    for seeds, rounds in ROUNDS.items():
-        theirs, cold, warm, *solved = map(statistics.median, zip(*map(one_round, [seeds] * rounds), strict=True))
+    for seeds in SEEDS:
+        theirs, cold, warm, *solved = map(statistics.median, zip(*map(one_round, [seeds] * ROUNDS), strict=True))
         ours = (f"{seconds:.1f} s ({theirs / seconds:.2f}×)" for seconds in (cold, warm))
         row(seeds, f"{theirs:.1f} s", *ours, ", ".join(f"{share:.0%}" for share in solved))

@@ -1,7 +1,7 @@
 """Our side of the throughput comparison: compile, then time one run for each line of input.
 
-equijax_side.py runner NETWORK JSON   what `equijax train` runs; prints its train_seconds
-equijax_side.py vmap NETWORK JSON     a user's own jit(vmap(ppo.train))
+equijax_side.py runner NETWORK [DTYPE] JSON   what `equijax train` runs; prints its train_seconds
+equijax_side.py vmap NETWORK [DTYPE] JSON     a user's own jit(vmap(ppo.train))
 """
 
 import json
@@ -17,7 +17,8 @@ from equijax.runner.loop import Run
 from equijax.runner.programs import Programs
 from equijax.runner.sharding import SeedSharding, use_all_cores
 
-mode, network, work = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+mode, network, *dtype, work = sys.argv[1:]
+work = json.loads(work) | {"dtype": dtype[0] if dtype else "float32"}
 if mode == "runner":
     use_all_cores()
 # Both tasks have a group of order 2, so half as many channels make an equally wide layer.

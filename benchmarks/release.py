@@ -1,8 +1,9 @@
 """This checkout beside an earlier commit: the default command from start to exit, and training's own speed.
 
-uv run benchmarks/release.py COMMIT [minute]
+uv run benchmarks/release.py COMMIT [minute | throughput]
 
 With `minute`, it times one run of about a minute instead, in which this checkout also writes TensorBoard's files.
+With `throughput`, it prints that section of run.py with both commits in it.
 """
 
 import statistics
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import throughput
 from common import HERE, header, measure, row, summary_of
 
 ROUNDS = 3
@@ -43,6 +45,8 @@ def main(commit: str, job: str = "") -> None:
         subprocess.run(["git", "-C", earlier, "checkout", "-q", commit], check=True)
         for checkout in (earlier, HERE.parent):
             subprocess.run([sys.executable, "-m", "compileall", "-q", checkout / "equijax"], check=True)
+        if job == "throughput":
+            return throughput.main(earlier)
         sides = {"earlier": earlier, "now": HERE.parent}
         time = {"": timings, "minute": one_minute}[job]
         rounds = [{side: time(sides[side], Path(folder, f"{side}-{n}")) for side in sides} for n in range(ROUNDS)]

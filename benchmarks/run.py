@@ -1,6 +1,6 @@
 """Print every figure in docs/performance.md, with the peer's beside it. Run nothing else meanwhile.
 
-uv run benchmarks/run.py [SECTION ...]
+uv run --extra gymnasium --extra envpool --extra playground benchmarks/run.py [SECTION ...]
 """
 
 import argparse
@@ -11,15 +11,17 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-TIMINGS = "throughput command accelerator scaling survival library bases dense convolution checker features".split()  # noqa: SIM905
-TIMINGS += ["discovery", "counts"]
-BY_NAME = ["simulators", "robot_discovery", "learning", "every_env", "verdicts", "recurrent"]
+SECTIONS = [
+    *("throughput", "command", "simulators", "accelerator", "counts", "bfloat16", "scaling", "survival", "library"),
+    *("bases", "dense", "convolution", "features", "checker", "verdicts", "discovery", "robot_discovery"),
+]
+BY_NAME = ["learning", "every_env", "recurrent"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"{', '.join(TIMINGS)} by default; also {', '.join(BY_NAME)}")
-    sections = parser.parse_args().sections or TIMINGS
-    if unknown := set(sections) - {*TIMINGS, *BY_NAME}:
+    parser.add_argument("sections", nargs="*", help=f"{', '.join(SECTIONS)} by default; also {', '.join(BY_NAME)}")
+    sections = parser.parse_args().sections or SECTIONS
+    if unknown := set(sections) - {*SECTIONS, *BY_NAME}:
         parser.error(f"unknown sections {sorted(unknown)}")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
     for name in sections:

@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 from common import HERE, header, rejax_python, row
 
@@ -20,21 +21,31 @@ WORKLOADS = [
 NETWORKS = ("mlp", "equivariant")
 
 
-def main() -> None:
+def main(earlier: Path | None = None) -> None:
+    """`earlier` is the checkout of another commit, whose speed is shown too."""
     title = "work: seeds; envs × steps; epochs × minibatches; widths"
     header(title, "rejax, steps/s", "rejax, sharded", *(f"`{network}`" for network in NETWORKS))
     theirs, ours = [rejax_python(), HERE / "rejax_side.py"], [sys.executable, HERE / "equijax_side.py"]
     for values in WORKLOADS:
-        work, modes = dict(zip(_NAMES, values, strict=True)), ["runner", "vmap"][: 1 + (values is WORKLOADS[0])]
+        work = dict(zip(_NAMES, values, strict=True))
+        rows = {
+            "{env}: {seeds}; {num_envs} × {rollout_steps}; {epochs} × {minibatches}; {units}".format(**work): [
+                *ours,
+                "runner",
+            ]
+        }
+        if values is WORKLOADS[0]:
+            rows["the same as your own `jit(vmap(ppo.train))`"] = [*ours, "vmap"]
+        if earlier:
+            script = earlier / "benchmarks" / "equijax_side.py"
+            rows["the same at the earlier commit"] = ["env", f"PYTHONPATH={earlier}", sys.executable, script, "runner"]
         sides = {"rejax": [*theirs, "vmap"], "sharded": [*theirs, "sharded"]}
-        sides |= {f"{mode} {network}": [*ours, mode, network] for mode in modes for network in NETWORKS}
+        sides |= {name + network: [*command, network] for name, command in rows.items() for network in NETWORKS}
         seconds = take_turns(sides, json.dumps(work))
         speeds = {side: f"{work['seeds'] * work['steps'] / taken / 1000:,.0f}k" for side, taken in seconds.items()}
-        title = "{env}: {seeds}; {num_envs} × {rollout_steps}; {epochs} × {minibatches}; {units}".format(**work)
-        for mode in modes:
-            own = [f"{mode} {network}" for network in NETWORKS]
+        for name in rows:
+            own = [name + network for network in NETWORKS]
             cells = (f"{speeds[side]} ({seconds['rejax'] / seconds[side]:.2f}×)" for side in own)
-            name = title if mode == "runner" else "the same as your own `jit(vmap(ppo.train))`"
             row(name, speeds["rejax"], speeds["sharded"], *cells)
 
 

@@ -134,6 +134,8 @@ class Dense(Layer, Numerics):
             return in_bands(basis, kernel, bias_basis, bias, x, precision)
         if (method := self.method_for(x)) == "fourier":
             return to_array(self.rep_out, self.apply_weights(weights, to_planes(self.rep_in, x)))
+        if not for_accelerator():  # XLA would expand the bias anew for every row, and sum its gradient block by block
+            bias = jax.lax.optimization_barrier(bias)
         y = add_bias(matmul(x, kernel[0], precision), bias)
         return y if method == "full" else from_positions(self.rep_out, y)
 
