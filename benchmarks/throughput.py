@@ -28,12 +28,8 @@ def main(earlier: Path | None = None) -> None:
     theirs, ours = [rejax_python(), HERE / "rejax_side.py"], [sys.executable, HERE / "equijax_side.py"]
     for values in WORKLOADS:
         work = dict(zip(_NAMES, values, strict=True))
-        rows = {
-            "{env}: {seeds}; {num_envs} × {rollout_steps}; {epochs} × {minibatches}; {units}".format(**work): [
-                *ours,
-                "runner",
-            ]
-        }
+        shape = "{env}: {seeds}; {num_envs} × {rollout_steps}; {epochs} × {minibatches}; {units}".format(**work)
+        rows = {shape: [*ours, "runner"]}
         if values is WORKLOADS[0]:
             rows["the same as your own `jit(vmap(ppo.train))`"] = [*ours, "vmap"]
         if earlier:
