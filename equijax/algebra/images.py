@@ -110,6 +110,12 @@ def move_pixels(matrix: np.ndarray, images: Any) -> Any:
     return images[..., ::rows, ::columns, :]
 
 
+def pixel_sources(matrices: np.ndarray, shape: Pair) -> np.ndarray:
+    """(matrices, pixels): the pixel from which each of these flips and turns fills each pixel."""
+    numbers = np.arange(shape[0] * shape[1]).reshape(*shape, 1)
+    return np.array([move_pixels(matrix, numbers).ravel() for matrix in matrices])
+
+
 def as_pair(name: str, value: Any, least: int = 1) -> Pair:
     """(rows, columns), from those two or from one number for both."""
     values = tuple(value) if isinstance(value, tuple | list) or np.ndim(value) else (value, value)
@@ -150,5 +156,4 @@ def require_square_if_turned(plane: Rep, what: str, shape: Pair) -> None:
 @lru_cache(maxsize=256)
 def _pixels(plane: Rep, shape: Pair) -> Rep:
     require_size("The pixels' permutations", plane.group.num_generators, *shape)
-    numbers = np.arange(shape[0] * shape[1]).reshape(*shape, 1)
-    return Rep.from_permutations(plane.group, [move_pixels(matrix, numbers).ravel() for matrix in plane.generators])
+    return Rep.from_permutations(plane.group, pixel_sources(plane.generators, shape))

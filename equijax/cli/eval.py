@@ -40,6 +40,8 @@ def run(flags: Flags) -> int:
         require_integer("episodes", flags.episodes, most=10**6)
     params = _values_in(flags.env_params)
     is_single = all(len(values) == 1 for values in params.values())
+    if flags.gif and not flags.draw:
+        raise InputError("--gif asks for a drawing, and --no-draw for none. Leave one of them out.")
     if flags.gif and not is_single:
         raise InputError("A GIF shows one episode, so with --gif give each parameter one value.")
     table, gif = _new_file("--out", flags.out, ".csv"), _new_file("--gif", flags.gif, ".gif")

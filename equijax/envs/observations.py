@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from equijax.envs.adapters import AnyEnvironment
 from equijax.envs.host.environment import HostEnvironment
@@ -29,6 +30,14 @@ class ObservationSpec(NamedTuple):
         """For each key, the length of the vector that a symmetry acts on: the array flattened, or one-hot."""
         classes = by_key(self.classes)
         return {key: classes.get(key) or math.prod(shape) for key, shape in by_key(self.shape).items()}
+
+    def flatten(self, obs: Any, batch_shape: tuple[int, ...] = (), dtype: Any = np.float32, xp: Any = np) -> Any:
+        """(*batch_shape, features): those vectors one after another. `xp` is NumPy or `jax.numpy`."""
+        arrays, classes, parts = by_key(obs), by_key(self.classes), []
+        for key in by_key(self.shape):
+            part = xp.asarray(arrays[key]).reshape(*batch_shape, -1)
+            parts.append((part == xp.arange(classes[key]) if classes.get(key) else part).astype(dtype))
+        return xp.concatenate(parts, axis=-1)
 
 
 def observation_spec(env: AnyEnvironment) -> ObservationSpec:

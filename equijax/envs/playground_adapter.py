@@ -19,7 +19,7 @@ from equijax.envs.info import numbers_in
 from equijax.errors import InputError, require_integer
 from equijax.spaces import Box
 from equijax.support.jaxprs import live_state
-from equijax.support.pytrees import by_path, where_rows
+from equijax.support.pytrees import by_path, where_rows, without_weak_types
 
 Arrays = dict[str, jax.Array]
 
@@ -174,7 +174,7 @@ class PlaygroundEnvironment(Environment):
 
     def _reset_under(self, model: Arrays, key: jax.Array) -> Any:
         state = self._under(model, lambda: self.env.reset(key))
-        return jax.tree.map(lambda x: jnp.asarray(x).astype(jnp.asarray(x).dtype), state)  # without weak types
+        return without_weak_types(state)
 
     def _step_under(self, model: Arrays, state: Any, action: jax.Array) -> Any:
         before: Any = jax.tree.structure(state)  # a step may change the state's dicts in place

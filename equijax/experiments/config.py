@@ -265,7 +265,7 @@ def _plain(value: Any) -> Any:
     """Paths and NumPy's numbers as what a TOML file can hold."""
     if isinstance(value, Path):
         return str(value)
-    return value.tolist() if hasattr(value, "tolist") else value
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
 
 
 def _beside(file: Path, name: object) -> object:

@@ -149,7 +149,7 @@ def train_in(
     verdict = hosts.on_first(_check_or_compare, folder, experiment, verdict, console)
     hosts.require_agreement(identity(config), "settings")
     logs: list[Log] = [] if folder.is_finished else [RunTables(folder, seeds)]
-    if config.tensorboard:
+    if config.tensorboard or folder.has_event_files:  # or those of an earlier resume would fall behind
         from equijax.runs.events import EventFiles  # late, because most runs write none
 
         logs.append(EventFiles(folder, seeds))
@@ -223,7 +223,7 @@ def _summarize(result: Result, verdict: str | None, console: Console) -> None:
     table.add_row("  worst seed", percentile_text(returns, 0))
     if result.best and len(result.steps) > 1:
         table.add_row("Best policy, median", percentile_text(result.best.returns, 50))
-    table.add_row("Symmetry", verdict)
+    table.add_row("Symmetry check", verdict)
     table.add_row("Parameters", f"{_parameter_count(result):,}")
     table.add_row("Compilation", f"{result.compile_seconds:.1f} s")
     table.add_row("Training", f"{seconds:.1f} s, {result.steps[-1] * len(returns) / seconds:,.0f} steps/s")

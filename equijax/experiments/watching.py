@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
 from rich.table import Table
 
@@ -15,6 +14,7 @@ from equijax.experiments.recording import record_gif
 from equijax.runs.writing import csv_text
 from equijax.support.console import plain_console, print_whole
 from equijax.support.files import write_output, write_picture
+from equijax.support.pytrees import first_row
 
 
 def report(evaluation: Evaluation, which: str, table: Path | None) -> None:
@@ -42,7 +42,7 @@ def report(evaluation: Evaluation, which: str, table: Path | None) -> None:
 def draw(evaluation: Evaluation, which: str, gif: Path | None) -> None:
     """Write one episode of the first seed, if the environment can be drawn."""
     env, policies = evaluation.envs[0], evaluation.policies
-    variables = jax.tree.map(lambda rows: rows[0], policies.variables)
+    variables = first_row(policies.variables)
     try:
         content = record_gif(env, agent_in(env, policies), variables, evaluation.greedy)
     except CannotDraw as reason:

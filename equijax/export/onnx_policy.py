@@ -8,8 +8,7 @@ import numpy as np
 from flax import traverse_util
 from onnx import TensorProto
 
-from equijax.algebra.images import ImageRep
-from equijax.algebra.representations import trivial
+from equijax.algebra.images import ImageRep, pixel_sources
 from equijax.errors import InputError
 from equijax.export.onnx_graph import Graph
 from equijax.export.policies import plain_policy
@@ -174,6 +173,4 @@ def _pixel_sources(rep: Any) -> np.ndarray:
     """(elements, pixels): the pixel from which each element fills each pixel. A vector counts as one pixel."""
     if not isinstance(rep, ImageRep):
         return np.zeros((rep.group.order, 1), int)
-    numbers = np.arange(math.prod(rep.shape), dtype=float).reshape(*rep.shape, 1)
-    pixels = ImageRep(rep.plane, trivial(rep.group), rep.shape)
-    return np.array([pixels.act(g, numbers).ravel() for g in range(rep.group.order)], int)
+    return pixel_sources(rep.plane.matrices, rep.shape)

@@ -123,6 +123,9 @@ class Dense(Layer, Numerics):
 
         basis, bias_basis = self.bases()
         bias = matrices(bias_basis, params["bias"]) if "bias" in params else []
+        if method != "fourier" and not for_accelerator():
+            # Without this, XLA expands the bias anew for every row, and sums its gradient block by block.
+            bias = jax.lax.optimization_barrier(bias)
         return matrices(basis, params.get("kernel", jnp.zeros(0))), bias
 
     def apply_weights(self, weights: Weights, x: Features) -> Any:
@@ -134,8 +137,6 @@ class Dense(Layer, Numerics):
             return in_bands(basis, kernel, bias_basis, bias, x, precision)
         if (method := self.method_for(x)) == "fourier":
             return to_array(self.rep_out, self.apply_weights(weights, to_planes(self.rep_in, x)))
-        if not for_accelerator():  # XLA would expand the bias anew for every row, and sum its gradient block by block
-            bias = jax.lax.optimization_barrier(bias)
         y = add_bias(matmul(x, kernel[0], precision), bias)
         return y if method == "full" else from_positions(self.rep_out, y)
 

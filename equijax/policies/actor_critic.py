@@ -121,6 +121,7 @@ class ActorCritic(Module):
             for number in by_key(0 if value is None else value).values():
                 require_integer(name, number, least=0)
             setattr(self, name, nn.FrozenDict(value) if isinstance(value, Mapping) else value)
+        self.dtype = self.config.dtype
         self._require_buildable(self.config)
         super().__post_init__()
 

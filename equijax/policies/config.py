@@ -100,6 +100,8 @@ class NetworkConfig:
     """The keys of a dict observation that the critic sees. By default all."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.dtype, str):  # such as jnp.bfloat16, or a NumPy dtype
+            object.__setattr__(self, "dtype", getattr(self.dtype, "__name__", str(self.dtype)))
         if not self.has_factory:
             require_choice("network", self.network, get_args(Kind))
         options = {"activation": ActivationName, "init": InitName, "trunk": Trunk, "mean": Mean, "std": Std}

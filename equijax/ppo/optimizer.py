@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from equijax.errors import InputError
 from equijax.ppo.config import Hyperparameters, PPOConfig
 from equijax.ppo.network import CRITIC
+from equijax.support.pytrees import without_weak_types
 
 type Optimizer = optax.GradientTransformation | Callable[[Any], optax.GradientTransformation]
 """A user's optimiser, or a function from the learning rate to one."""
@@ -76,7 +77,7 @@ def initial_optimizer_state(params: Any, config: PPOConfig, own: Optimizer | Non
     # The state does not depend on the critic's mask, which would be allocated even when this is only traced.
     flat, unflatten = ravel_pytree(params)
     state = packed_optimizer(False, config, config.rates(), own, unflatten).init(flat)
-    return jax.tree.map(lambda x: jnp.asarray(x).astype(jnp.asarray(x).dtype), state)  # without weak types
+    return without_weak_types(state)
 
 
 def packed_optimizer(

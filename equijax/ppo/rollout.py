@@ -14,7 +14,7 @@ from equijax.ppo.network import Agent
 from equijax.support.compiling import for_accelerator
 from equijax.support.device_axis import ONE_DEVICE, DeviceAxis
 from equijax.support.names import EXPANDED
-from equijax.support.pytrees import count_rows, first_row
+from equijax.support.pytrees import count_rows, first_row, without_weak_types
 
 _UNROLLED_STEPS = 4
 """On an accelerator, that many steps share the kernels that store their results."""
@@ -83,9 +83,7 @@ class Collector:
         return sorted(jax.eval_shape(info, variables, position) or ())
 
     def reset(self, key: jax.Array, num_envs: int) -> EnvCarry:
-        carry = EnvCarry(*self.env.reset(key, num_envs), self.agent.initial_memory((num_envs,)))
-        # Without weak types, a state has the same type before and after a step.
-        return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), carry)
+        return without_weak_types(EnvCarry(*self.env.reset(key, num_envs), self.agent.initial_memory((num_envs,))))
 
     def unroll(
         self, variables: Any, start: EnvCarry, key: jax.Array, steps: int, devices: DeviceAxis = ONE_DEVICE

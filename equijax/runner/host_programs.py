@@ -7,10 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from equijax.runner.programs import Carried, require_host_memory, restored, stripped
+from equijax.runner.programs import Carried, first_carried, require_host_memory, restored, stripped
 from equijax.runner.sharding import SeedSharding
 from equijax.support.pytrees import bytes_of
 
@@ -30,10 +29,9 @@ class HostPrograms:
             return lambda *arguments: job.result()(sharding.placed(arguments), ())
 
         def init(seed: jax.Array, rates: Any) -> Carried:
-            state = trainer.init(jax.random.key(seed))
-            like["state"] = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
-            require_host_memory(bytes_of(state) * sharding.seeds)
-            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(jnp.nan)))
+            first, like["state"] = first_carried(trainer, seed, rates)
+            require_host_memory(bytes_of(like["state"]) * sharding.seeds)
+            return first
 
         like: dict[str, Any] = {}
         # XLA compiles without the interpreter's lock, so one program compiles while the next is traced.

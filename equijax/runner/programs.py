@@ -63,10 +63,8 @@ class Programs:
             trainer = trainer.on_devices(sharding.devices_of_a_seed)
 
         def init(row: Any) -> Carried:
-            seed, rates = row
-            state = trainer.init(jax.random.key(seed))
-            like["state"] = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
-            return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, jnp.float32(jnp.nan)))
+            first, like["state"] = first_carried(trainer, *row)
+            return first
 
         def advance(row: Carried, updates: jax.Array) -> Carried:
             state, diagnostics = trainer.advance(restored(row.state, like["state"]), updates, row.rates)
@@ -95,6 +93,13 @@ class Programs:
         return (scratch + chunk_bytes * sharding.group / sharding.rows) / (
             _USABLE * _device_bytes(sharding, host_bytes)
         )
+
+
+def first_carried(trainer: Trainer, seed: jax.Array, rates: dict[str, Any]) -> tuple[Carried, Any]:
+    """What a seed starts from, and the shapes of its state before it is `stripped`."""
+    state, unknown = trainer.init(jax.random.key(seed)), jnp.float32(jnp.nan)
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), state)
+    return Carried(stripped(state), rates, dict.fromkeys(trainer.diagnostic_names, unknown)), shapes
 
 
 def stripped(state: Any) -> Any:

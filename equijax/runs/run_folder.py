@@ -59,6 +59,10 @@ class RunFolder:
     def is_finished(self) -> bool:
         return (self.path / layout.SUMMARY).exists()
 
+    @property
+    def has_event_files(self) -> bool:
+        return (self.path / layout.EVENTS).is_dir()
+
     def require_started(self) -> None:
         if not self.is_started:
             raise InputError(

@@ -22,6 +22,11 @@ def types_and_shapes(tree: Any) -> Any:
     return jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", tree)
 
 
+def without_weak_types(tree: Any) -> Any:
+    """As arrays whose types stay the same through arithmetic, so that a loop can carry them."""
+    return jax.tree.map(lambda x: jnp.asarray(x).astype(jnp.asarray(x).dtype), tree)
+
+
 def count_rows(tree: Any) -> int:
     """The length of the first axis, which all its arrays share."""
     return jax.tree.leaves(tree)[0].shape[0]

@@ -234,3 +234,26 @@ def test_the_library_the_command_and_its_help_have_one_set_of_defaults():
     differing = {name for name, value in dataclasses.asdict(ej.PPOConfig()).items() if getattr(command, name) != value}
     assert differing == {"eval_every", "early_evaluations", "eval_share"} and 512 % command.batch_size == 0
     assert f"learning rate. (default: {command.lr})" in shown and f"(default: {command.steps})" in shown
+
+
+def test_event_files_that_a_resume_added_stay_up_to_date(run, tmp_path):
+    def stop(step, metrics):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        ej.train(tmp_path, callback=stop, **SETTINGS | {"tensorboard": False})
+    with pytest.raises(ConnectionError):
+        ej.resume(tmp_path, callback=stop, tensorboard=True)
+    ej.resume(tmp_path)
+    assert sorted(events_in(tmp_path)) == sorted(events_in(run))
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.dtype("bfloat16"), np.float32])
+def test_a_dtype_may_be_given_as_in_flax(dtype):
+    network = ej.ActorCritic(None, spaces.Discrete(2), kind="mlp", dtype=dtype)
+    assert [str(network.dtype), str(resolve(dtype=dtype).dtype)] == [jnp.dtype(dtype).name] * 2
+
+
+def test_eval_refuses_a_gif_without_drawing(run):
+    done = equijax("eval", run, "--gif", "a.gif", "--no-draw")
+    assert done.returncode == 2 and "--no-draw" in done.stderr

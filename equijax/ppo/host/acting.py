@@ -14,6 +14,7 @@ from equijax.envs.host.environment import EnvBatch, HostEnvironment, Transition,
 from equijax.ppo.evaluation import KEEP_EVERY, KEPT_STEPS, MAX_EPISODE_STEPS, Episodes
 from equijax.ppo.network import Agent
 from equijax.ppo.rollout import Decision, Rollout, decide, prepare
+from equijax.support.pytrees import first_row
 
 Compile = Callable[..., Callable[..., Any]]
 """From a function for one seed and the shapes of its arguments, to a compiled function with one row for each seed."""
@@ -127,7 +128,7 @@ class Actors:
 
 def saved_actors(agent: Agent, variables: Any, env: HostEnvironment, envs: int, greedy: bool) -> Actors:
     """The actors of saved policies, outside a run. Their `variables` have one row for each seed."""
-    one = jax.tree.map(lambda x: x[0], variables)
+    one = first_row(variables)
     return Actors(agent, one, env, envs, 128, lambda function, *_: jax.jit(jax.vmap(function)), greedy)
 
 

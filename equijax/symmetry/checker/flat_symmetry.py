@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from equijax.algebra.action_checks import require_preserved
-from equijax.algebra.images import ImageRep, move_pixels
+from equijax.algebra.images import ImageRep, pixel_sources
 from equijax.algebra.representations import Rep
 from equijax.algebra.symmetry import Symmetry
 from equijax.envs.observations import ObservationSpec
@@ -54,10 +54,9 @@ def _require_fit(symmetry: Symmetry, reps: dict[str, Rep | ImageRep], spec: Obse
 def _matrices(rep: Rep | ImageRep) -> list[sparse.csr_array]:
     """Each generator's matrix on flattened features. It is sparse, so a permutation takes linear room."""
     if isinstance(rep, ImageRep):
-        pixels = np.arange(rep.shape[0] * rep.shape[1]).reshape(*rep.shape, 1)
-        identity = sparse.eye_array(pixels.size, format="csr", dtype=np.float32)
-        pairs = zip(rep.plane.generators, _matrices(rep.channels), strict=True)
-        return [sparse.kron(identity[move_pixels(plane, pixels).ravel()], channels, "csr") for plane, channels in pairs]
+        identity = sparse.eye_array(rep.shape[0] * rep.shape[1], format="csr", dtype=np.float32)
+        pairs = zip(pixel_sources(rep.plane.generators, rep.shape), _matrices(rep.channels), strict=True)
+        return [sparse.kron(identity[sources], channels, "csr") for sources, channels in pairs]
     matrices = []
     for number in range(rep.group.num_generators):
         entries = []

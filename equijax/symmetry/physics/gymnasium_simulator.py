@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from equijax.envs.observations import ObservationSpec
-from equijax.spaces import Box, Discrete, by_key, describe_space
+from equijax.spaces import Box, Discrete, describe_space
 from equijax.support.user_code import describe_exception
 from equijax.symmetry.physics.simulator import Simulator, StepError
 
@@ -50,9 +50,7 @@ class _GymnasiumSimulator(ABC):
             raise StepError(
                 f"In random play, the environment's step failed with {describe_exception(error)}."
             ) from error
-        arrays, classes = by_key(obs), by_key(self._spec.classes)
-        parts = [np.arange(classes[k]) == arrays[k] if classes.get(k) else arrays[k] for k in by_key(self._spec.shape)]
-        parts += [reward, bool(terminated) + 2 * bool(truncated)]
+        parts = [self._spec.flatten(obs, dtype=float), reward, bool(terminated) + 2 * bool(truncated)]
         return np.concatenate(parts, axis=None, dtype=float)[None], self._state()[None]
 
     def _action(self, vector: np.ndarray) -> Any:

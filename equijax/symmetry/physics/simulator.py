@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from equijax.errors import InputError
-from equijax.spaces import ActionSpace, Box, MultiDiscrete
-from equijax.symmetry.play.transitions import random_wishes, require_finite
+from equijax.spaces import ActionSpace
+from equijax.symmetry.play.transitions import chosen_actions, random_wishes, require_finite
 
 STEPS = 4096
 """The length of random play. A check replays it a few times, and slow physics takes a thousand steps a second."""
@@ -75,7 +75,7 @@ class Play(NamedTuple):
 def play_randomly(simulator: Simulator, space: ActionSpace, random: np.random.Generator) -> Play:
     lanes = simulator.lanes
     wishes = random_wishes(space, random, STEPS // _LONGEST_EPISODE, _LONGEST_EPISODE).reshape(lanes, -1, space.dim)
-    actions = _actions_from(space, wishes.swapaxes(0, 1).reshape(STEPS, -1))
+    actions, _ = chosen_actions(space, wishes.swapaxes(0, 1).reshape(STEPS, -1))
     starts = np.vstack([simulator.reset(random.integers(2**31, size=lanes)) for _ in range(_STARTS // lanes)])
     states, ended, steps = starts[:lanes], np.ones(lanes, bool), []
     for time, action in enumerate(np.split(actions, STEPS // lanes)):
@@ -108,11 +108,3 @@ def replay(simulator: Simulator, script: Script) -> np.ndarray:
         results.append(np.hstack([outcomes, following[:, : simulator.size]]))
         ended = outcomes[:, -1] != 0
     return np.nan_to_num(np.concatenate(results)[:count], nan=1e30, posinf=1e30, neginf=-1e30)
-
-
-def _actions_from(space: ActionSpace, wishes: np.ndarray) -> np.ndarray:
-    """Discrete actions are one-hot, and take the best score within each component."""
-    if isinstance(space, Box):
-        return wishes
-    components = np.split(wishes, space.offsets[1:] if isinstance(space, MultiDiscrete) else [], axis=1)
-    return np.hstack([np.eye(scores.shape[1])[scores.argmax(axis=1)] for scores in components])

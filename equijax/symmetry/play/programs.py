@@ -12,7 +12,7 @@ from equijax.actions import ActionMap
 from equijax.envs.adapters import as_environment
 from equijax.envs.observations import observation_spec
 from equijax.errors import InputError
-from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, by_key, describe_space
+from equijax.spaces import ACTION_MASK, Box, MultiDiscrete, describe_space
 from equijax.support.compiling import compiler_options
 from equijax.support.pytrees import first_row
 from equijax.symmetry.play.states import StateLayout
@@ -92,12 +92,7 @@ class EnvPrograms:
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *jax.device_get(results))
 
     def _flat(self, obs: Any) -> jax.Array:
-        """The keys of a dict follow each other in the order of `spec`."""
-        arrays, classes = by_key(obs), by_key(self.spec.classes)
-        parts = (
-            jax.nn.one_hot(arrays[k], classes[k]) if classes.get(k) else arrays[k] for k in by_key(self.spec.shape)
-        )
-        return jnp.concatenate([jnp.ravel(part).astype(jnp.float32) for part in parts])
+        return self.spec.flatten(obs, xp=jnp)
 
     def _legal(self, flat_obs: jax.Array) -> jax.Array:
         """(actions,): the mask within a flat observation, or all true if it has none."""

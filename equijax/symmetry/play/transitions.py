@@ -2,11 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from equijax.errors import InputError
-from equijax.spaces import ActionSpace, Box
+from equijax.spaces import ActionSpace, Box, MultiDiscrete
 from equijax.symmetry.play.programs import MAX_ENTRIES, EnvPrograms
 
 MAX_STEPS = 2**17
@@ -103,6 +104,15 @@ def random_wishes(space: ActionSpace, random: np.random.Generator, envs: int, st
     changes = random.random(shape) < np.geomspace(1, 0.05, envs)[:, None]
     latest = np.maximum.accumulate(changes * np.arange(steps), axis=1)
     return np.take_along_axis(fresh, latest[..., None], axis=1).astype(np.float32)
+
+
+def chosen_actions(space: ActionSpace, wishes: np.ndarray, legal: Any = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The legal actions nearest to those wishes: as vectors, one-hot if discrete, and as an environment takes them."""
+    if isinstance(space, Box):
+        return wishes, wishes
+    offsets = space.offsets if isinstance(space, MultiDiscrete) else np.zeros(1, int)
+    choices = np.column_stack([own.argmax(axis=1) for own in np.split(wishes + 2 * legal, offsets[1:], axis=1)])
+    return np.eye(space.dim, dtype=np.float32)[choices + offsets].sum(axis=1), choices + space.start
 
 
 def rarest_first(signals: np.ndarray) -> np.ndarray:

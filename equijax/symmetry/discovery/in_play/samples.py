@@ -1,15 +1,15 @@
 """Steps of random play as variables, from an environment in JAX or on the host."""
 
 import contextlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from equijax.envs.host.environment import HostEnvironment
 from equijax.envs.observations import ObservationSpec
-from equijax.spaces import ACTION_MASK, ActionSpace, Box, MultiDiscrete, by_key
+from equijax.spaces import ACTION_MASK, ActionSpace, by_key
 from equijax.symmetry.discovery.in_play.coordinates import Coordinates
-from equijax.symmetry.play.transitions import Transitions, random_wishes, require_finite
+from equijax.symmetry.play.transitions import Transitions, chosen_actions, random_wishes, require_finite
 
 BATCHES = 64
 _HOST_STEPS = 256
@@ -43,26 +43,11 @@ def samples_on_host(
     with contextlib.closing(env.open(random.integers(2**31, size=BATCHES))) as batch:
         obs = batch.reset(rows)
         for wishes in random_wishes(space, random, BATCHES, _HOST_STEPS).swapaxes(0, 1):
-            vectors, actions = _chosen(space, wishes, by_key(obs).get(ACTION_MASK, 0))
+            vectors, actions = chosen_actions(space, wishes, by_key(obs).get(ACTION_MASK, 0))
             stepped = batch.step(rows, actions.reshape(BATCHES, *space.shape))
-            before, after = (coordinates.measure(_flat(own, spec)) for own in (obs, stepped.final_obs))
+            before, after = (coordinates.measure(spec.flatten(own, (BATCHES,))) for own in (obs, stepped.final_obs))
             steps.append((np.hstack([before, vectors]), after - before, stepped.reward, stepped.terminated, rows))
             obs = stepped.obs
     samples = Samples(*map(np.concatenate, zip(*steps, strict=True)))
     require_finite("observation or reward", np.column_stack([samples.changes, samples.rewards]))
     return samples
-
-
-def _chosen(space: ActionSpace, wishes: np.ndarray, legal: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The actions as vectors, which are one-hot if discrete, and as the environment takes them."""
-    if isinstance(space, Box):
-        return wishes, wishes
-    offsets = space.offsets if isinstance(space, MultiDiscrete) else np.zeros(1, int)
-    choices = np.column_stack([own.argmax(axis=1) for own in np.split(wishes + 2 * legal, offsets[1:], axis=1)])
-    return np.eye(space.dim, dtype=np.float32)[choices + offsets].sum(axis=1), choices + space.start
-
-
-def _flat(obs: Any, spec: ObservationSpec) -> np.ndarray:
-    arrays, classes = by_key(obs), by_key(spec.classes)
-    parts = (arrays[k][:, None] == np.arange(classes[k]) if classes.get(k) else arrays[k] for k in spec.features())
-    return np.hstack([part.reshape(BATCHES, -1) for part in parts], dtype=np.float32)
