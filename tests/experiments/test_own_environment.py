@@ -133,8 +133,8 @@ def test_which_runs_are_checked_and_on_which_group(tmp_path, monkeypatch, no_tra
 
 def test_eval_and_resume_refuse_an_edited_environment(puck, tmp_path, monkeypatch):
     done = equijax("train", *TINY, *PUCK, "--out", "run")
-    assert re.search(r"Symmetry\W+pass", done.stdout) and verdict_in(tmp_path / "run") == "pass"
-    assert re.search(r"Symmetry\W+pass", equijax("train", "--resume", "run").stdout)
+    assert re.search(r"Symmetry check\W+pass", done.stdout) and verdict_in(tmp_path / "run") == "pass"
+    assert re.search(r"Symmetry check\W+pass", equijax("train", "--resume", "run").stdout)
     for name, value, message in (("LIMIT", 50, "max_steps_in_episode is 5 and 50"), ("BOUND", 5, "[1.0] and [5.0]")):
         with monkeypatch.context() as patch:
             patch.setattr(puck, name, value)
