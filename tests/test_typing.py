@@ -47,6 +47,9 @@ CONFIG = """
 [mypy-matplotlib.*,orbax.*,PIL.*,rich.*,jax.experimental.*,jax._src.pallas.*,jaxlib.mlir.*,IPython.*,pytest.*]
 follow_imports = skip
 follow_imports_for_stubs = true
+[mypy-numpy.*,scipy.*,pandas.*,gymnasium.*,gymnax.*,optax.*,distrax.*,chex.*,mujoco.*,onnx.*,treescope.*,etils.*]
+follow_imports = skip
+follow_imports_for_stubs = true
 """
 
 
