@@ -7,11 +7,11 @@ import pkgutil
 import re
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 from equijax.cli.common import JobFlags
 from equijax.errors import InputError, RunError, require_integer
+from equijax.support.extras import ignore_warnings_of_libraries
 
 
 def start_jax(job: JobFlags | None = None) -> None:
@@ -24,7 +24,7 @@ def start_jax(job: JobFlags | None = None) -> None:
     # Imports and tracing make millions of objects that all stay alive, so frequent collections find nothing.
     gc.set_threshold(200_000, 50, 1_000)
     atexit.register(gc.freeze)  # likewise the last collections, which take most of a second
-    warnings.filterwarnings("ignore", category=DeprecationWarning, module="tensorflow_probability")
+    ignore_warnings_of_libraries()
     import jax
     import platformdirs
 

@@ -1,6 +1,7 @@
 """Optional packages, and how to install one that is missing."""
 
 import importlib.util
+import warnings
 from typing import Any
 
 from equijax.errors import InputError
@@ -21,6 +22,12 @@ def remedy_for(error: BaseException | None) -> str:
             return f" {_install(_EXTRA_OF_MODULE[error.name])}"
         error = error.__cause__
     return ""
+
+
+def ignore_warnings_of_libraries() -> None:
+    """Of changes that other libraries have yet to follow, and users cannot mend. Call it only in our own processes."""
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="tensorflow_probability")
+    warnings.filterwarnings("ignore", "np.append converted", FutureWarning, r"(mujoco|gymnasium)\.")
 
 
 def _install(extra: str) -> str:

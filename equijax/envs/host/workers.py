@@ -26,6 +26,7 @@ from equijax.envs.host.environment import EnvFailure, Transition, map_arrays
 from equijax.envs.host.gymnasium_batch import GymnasiumBatch
 from equijax.envs.host.scheduling import give_each_a_core, stay_awake_for
 from equijax.support.cores import usable_cores
+from equijax.support.extras import ignore_warnings_of_libraries
 
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
 _SECONDS_TO_EXIT = 2.0
@@ -121,6 +122,7 @@ def _serve(pipe: Any, row: Any, pickled_make: bytes, seeds: np.ndarray, info_nam
     # A terminal or a scheduler signals every process of a job, and the parent needs its workers until it has saved.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    ignore_warnings_of_libraries()
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     make = functools.cache(lambda: cloudpickle.loads(pickled_make))  # late, so that a fault in it is reported too
     batch = GymnasiumBatch(lambda: make()(), seeds, info_names, functools.partial(_ROW.pack_into, row.buf, 0))
