@@ -6,7 +6,7 @@ import jax
 
 _OPTIONS = {
     # Above its first level LLVM unrolls our small loops, which doubles compilation and gains nothing.
-    "cpu": {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True},
+    "cpu": {"xla_backend_optimization_level": 1},
     # Merged into one, the two towers' first products can no longer add their biases and activations themselves.
     "gpu": {"xla_gpu_dot_merger_threshold_mb": 0},
 }
