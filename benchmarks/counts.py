@@ -7,7 +7,8 @@ import json
 
 from common import HERE, header, measure, peer_python, rejax_python, row
 
-EQUAL_WORK = {"seeds": 2048, "num_envs": 4, "rollout_steps": 128, "epochs": 4, "minibatches": 4}
+EQUAL_WORK = {"env": "CartPole-v1", "seeds": 2048, "steps": 16_384}
+EQUAL_WORK |= {"num_envs": 4, "rollout_steps": 128, "epochs": 4, "minibatches": 4}
 WIDTHS = {"mlp": [64, 64], "equivariant": [32, 32]}
 OTHERS = {
     "`relaxed`": {"network": "relaxed"},
@@ -29,7 +30,7 @@ def counted(python: str, side: str, settings: dict) -> dict:
 
 def main() -> None:
     ours = peer_python("equijax", ["--editable", f"{HERE.parent}[playground]"], plugin="cuda13")
-    theirs = counted(rejax_python(plugin="cuda13"), "rejax", EQUAL_WORK | {"hidden": WIDTHS["mlp"]})
+    theirs = counted(rejax_python(plugin="cuda13"), "rejax", EQUAL_WORK | {"units": WIDTHS["mlp"]})
     header("one update of 2,048 seeds", "kernel launches", "GB written", "loops of unknown length", "conditionals")
     row("rejax", f"{theirs['launches']:,}", f"{theirs['bytes'] / 1e9:.1f}", theirs["unbounded"], theirs["conditionals"])
     for dtype in ("float32", "bfloat16"):

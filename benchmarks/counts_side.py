@@ -85,17 +85,9 @@ def lowered_by_equijax(settings: dict) -> Any:
 
 
 def lowered_by_rejax(settings: dict) -> Any:
-    from rejax import PPO
+    from rejax_side import at_equal_work
 
-    ppo = PPO.create(
-        env="CartPole-v1",
-        agent_kwargs={"activation": "tanh", "hidden_layer_sizes": settings["hidden"]},
-        num_envs=settings["num_envs"],
-        num_steps=settings["rollout_steps"],
-        num_epochs=settings["epochs"],
-        num_minibatches=settings["minibatches"],
-        max_grad_norm=0.5,
-    )
+    ppo = at_equal_work(settings)
     states = jax.eval_shape(jax.vmap(ppo.init_state), jax.random.split(jax.random.key(0), settings["seeds"]))
     on_card = jax.sharding.SingleDeviceSharding(cards(1)[0])
     return jax.jit(jax.vmap(ppo.train_iteration), in_shardings=on_card, donate_argnums=0).lower(states)

@@ -77,4 +77,5 @@ def serve(work: dict) -> None:
         print(time.perf_counter() - started, flush=True)
 
 
-{"tuned": tuned, "whole": whole}.get(mode, serve)(json.loads(argument))
+if __name__ == "__main__":
+    {"tuned": tuned, "whole": whole}.get(mode, serve)(json.loads(argument))

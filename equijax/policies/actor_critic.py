@@ -121,8 +121,9 @@ class ActorCritic(Module):
             for number in by_key(0 if value is None else value).values():
                 require_integer(name, number, least=0)
             setattr(self, name, nn.FrozenDict(value) if isinstance(value, Mapping) else value)
-        self.dtype = self.config.dtype
-        self._require_buildable(self.config)
+        config = self.config
+        self.dtype = config.dtype
+        self._require_buildable(config)
         super().__post_init__()
 
     @classmethod
